@@ -1,0 +1,45 @@
+/* Model files and tensor files; docs/formats.md describes them. A file is written under a
+ * temporary name and renamed, so a failed save leaves the old one. Calls fail with FV_ERROR_IO or
+ * FV_ERROR_FORMAT, and name the file. */
+#ifndef FOVEA_IO_H
+#define FOVEA_IO_H
+
+#include <fovea/layer.h>
+
+FV_BEGIN_C
+
+/* Return a new layer on the CPU from a JSON or safetensors model, told apart by content. The one
+ * option, `precision`, replaces every layer's before the weights are read. */
+FV_API fv_layer *fv_load(const char *path, const char *options);
+FV_API fv_layer *fv_load_memory(const void *bytes, size_t size, const char *options);
+
+/* Saves the model with every bit of its weights. The path ends in .json or .safetensors. */
+FV_API fv_status fv_save(fv_layer *layer, const char *path);
+
+/* Returns a new buffer with the same bytes; `format` is "json" or "safetensors". */
+FV_API fv_buffer *fv_save_memory(fv_layer *layer, const char *format);
+
+/* Replaces all weights with those of a tensor file or a model file. A mismatch lists the missing,
+ * unexpected and misshapen names, and leaves the layer as it was. */
+FV_API fv_status fv_load_weights(fv_layer *layer, const char *path);
+
+/* Lends the JSON text of the model's `meta` object, until it is set; NULL, with no error, if there
+ * is none. */
+FV_API const char *fv_layer_meta(const fv_layer *layer);
+
+/* Sets it from the text of a JSON object, or removes it for NULL. Fails for any other text. */
+FV_API fv_status fv_layer_set_meta(fv_layer *layer, const char *json);
+
+/* Returns a new dictionary of the host tensors in a safetensors file. */
+FV_API fv_dict *fv_tensors_load(const char *path);
+
+/* Writes a dictionary of tensors as a safetensors file. */
+FV_API fv_status fv_tensors_save(const fv_dict *tensors, const char *path);
+
+/* Returns a new host tensor from an IDX file, gzipped or not. 8- and 16-bit signed integers become
+ * i32. */
+FV_API fv_tensor *fv_idx_load(const char *path);
+
+FV_END_C
+
+#endif
