@@ -1,0 +1,20 @@
+/* Gradients by parameter or watched input. */
+#ifndef FV_CORE_DELTAS_H
+#define FV_CORE_DELTAS_H
+
+#include "core/result.h"
+
+struct fv_deltas {
+    fv_object object;
+    fv_table gradients; /* keyed by the target's address, with a reference held to each target */
+    fv_context *ctx;    /* of the latest gradient */
+    bool incomplete;    /* a pass failed half-way */
+};
+
+/* Takes the gradient. */
+fv_status fv_deltas_add(fv_deltas *deltas, fv_context *ctx, void *target, fv_tensor *gradient);
+
+/* Drops the gradients of these targets. */
+void fv_deltas_remove(fv_deltas *deltas, fv_parameter *const *targets, int64_t count);
+
+#endif

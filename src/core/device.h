@@ -1,0 +1,61 @@
+/* What a device must provide. A device lasts as long as the process; each context has a queue on
+ * it. */
+#ifndef FV_CORE_DEVICE_H
+#define FV_CORE_DEVICE_H
+
+#include "refcount/buffer.h"
+
+#include <fovea/context.h>
+
+typedef struct fv_device fv_device;
+typedef struct fv_op fv_op;
+typedef struct fv_pool fv_pool;
+typedef struct fv_storage fv_storage;
+
+/* A device's own queue starts with this. */
+typedef struct fv_queue {
+    fv_device *device;
+    fv_pool *pool;
+    void *stream;
+} fv_queue;
+
+typedef struct fv_device_class {
+    /* `threads` is 0 for the default. */
+    fv_queue *(*open_queue)(fv_device *device, int threads);
+    void (*close_queue)(fv_queue *queue);
+
+    /* Raw memory, as a handle. A failure leaves an error. */
+    void *(*allocate)(fv_device *device, size_t bytes);
+    void (*release)(fv_device *device, void *handle);
+
+    /* Queues a primitive. FV_ERROR_UNSUPPORTED, with no message, means "not on these tensors". */
+    fv_status (*run)(fv_context *ctx, const fv_op *op);
+
+    /* The rest is for a device with its own memory, and NULL on the CPU. Offsets are in bytes. */
+    fv_status (*upload)(fv_queue *queue, fv_storage *to, size_t offset, const void *from,
+                        size_t size);
+    fv_status (*download)(fv_queue *queue, void *to, fv_storage *from, size_t offset, size_t size);
+    fv_status (*synchronize)(fv_queue *queue);
+
+    /* Makes the queue's next work wait for other queues' conflicting use of the storage. */
+    void (*order)(fv_queue *queue, fv_storage *storage, bool writes);
+
+    /* Work queued between the first two is not run but recorded, as a graph to replay. */
+    fv_status (*begin_recording)(fv_queue *queue);
+    fv_status (*end_recording)(fv_queue *queue, void **graph);
+    fv_status (*replay)(fv_queue *queue, void *graph);
+    void (*discard)(fv_device *device, void *graph);
+} fv_device_class;
+
+struct fv_device {
+    const fv_device_class *class;
+    char name[16];
+    char description[128];
+    atomic_llong live_bytes, peak_bytes;
+};
+
+/* These two are in devices.c, which alone knows what this build has. */
+fv_device *fv_host_device(void);
+fv_device *fv_open_device(const char *name);
+
+#endif

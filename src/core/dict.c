@@ -1,0 +1,63 @@
+#include "core/dict.h"
+
+#include "core/text.h"
+
+#include <string.h>
+
+static void destroy(void *self) {
+    fv_dict *dict = self;
+    for (int64_t i = 0; i < dict->table.count; i++) fv_unref(fv_dict_at(dict, i));
+    fv_table_free(&dict->table);
+}
+
+fv_dict *fv_dict_new(void) {
+    return fv_object_new(FV_TYPE_DICT, sizeof(fv_dict), destroy);
+}
+
+fv_status fv_dict_put(fv_dict *dict, const char *name, void *object) {
+    FV_NEED(FV_IS(dict, DICT) && FV_GIVEN(name) && FV_GIVEN(object));
+    FV_SCOPED void *held = fv_ref(object);
+    FV_NEED(held);
+    int64_t index = fv_table_find_name(&dict->table, name);
+    if (index < 0) {
+        index = dict->table.count;
+        FV_TRY(fv_table_add_name(&dict->table, name, NULL));
+    }
+    fv_replace(&dict->table.entries[index].value, fv_steal(&held));
+    return FV_OK;
+}
+
+int64_t fv_dict_count(const fv_dict *dict) {
+    return FV_IS(dict, DICT) ? dict->table.count : 0;
+}
+
+void *fv_dict_find(const fv_dict *dict, const char *name) {
+    return fv_table_get(&dict->table, name, strlen(name) + 1);
+}
+
+bool fv_dict_has(const fv_dict *dict, const char *name) {
+    return FV_IS(dict, DICT) && FV_GIVEN(name) && fv_dict_find(dict, name);
+}
+
+const char *fv_dict_name(const fv_dict *dict, int64_t index) {
+    if (!FV_IS(dict, DICT)) return NULL;
+    if (index < 0 || index >= dict->table.count)
+        return FV_FAIL_NULL(FV_ERROR_ARGUMENT, "entry %lld is out of range: there are %lld",
+                            (long long)index, (long long)dict->table.count);
+    return fv_table_key(&dict->table, index);
+}
+
+static void *entry(const fv_dict *dict, const char *name, fv_type type) {
+    void *object = fv_dict_find(dict, name);
+    if (object) return fv_object_is(object, type, "a dictionary", name) ? object : NULL;
+    fv_fail_unknown_key(FV_ERROR_ARGUMENT, fv_type_name(type), name, &dict->table);
+    return NULL;
+}
+
+fv_tensor *fv_dict_tensor(const fv_dict *dict, const char *name) {
+    return FV_IS(dict, DICT) && FV_GIVEN(name) ? entry(dict, name, FV_TYPE_TENSOR) : NULL;
+}
+
+fv_parameter *fv_dict_parameter(const fv_dict *dict, const char *name) {
+    return FV_IS(dict, DICT) && FV_GIVEN(name) ? entry(dict, name, FV_TYPE_PARAMETER) : NULL;
+}

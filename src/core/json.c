@@ -1,0 +1,212 @@
+#include "core/json.h"
+
+#include "core/os.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char SPACE[] = " \t\r\n";
+
+void fv_json_free_variable(cJSON **variable) {
+    cJSON_Delete(*variable);
+}
+
+/* From an opening quote to just past the closing one, or to the NUL. */
+static const char *skip_string(const char *at) {
+    for (at++; *at && *at != '"'; at++)
+        if (*at == '\\' && at[1]) at++;
+    return *at ? at + 1 : at;
+}
+
+/* To the comma or bracket that ends the value. `depth` is how many brackets were left open, and
+ * `deepest` the most that were. */
+static const char *skip_value(const char *at, int64_t *depth, int64_t *deepest) {
+    *depth = *deepest = 0;
+    while (*at && (*depth > 0 || !strchr(",]}", *at))) {
+        *depth += (*at == '[' || *at == '{') - (*at == ']' || *at == '}');
+        *deepest = FV_MAX(*deepest, *depth);
+        at = *at == '"' ? skip_string(at) : at + 1;
+    }
+    return at;
+}
+
+static void fail_syntax(const char *text, size_t size, const char *stop) {
+    int64_t open, deepest, line = 1, column = 1;
+    const char *end = skip_value(text, &open, &deepest);
+    for (const char *at = text; at < stop; at++) {
+        line += *at == '\n';
+        column = *at == '\n' ? 1 : column + 1;
+    }
+    const char *before = stop;
+    while (before > text && strchr(" \t\r\n]}", *before) && before[-1] != ',') before--;
+    if (text[strspn(text, SPACE)] == '\0' && strlen(text) == size)
+        fv_fail(FV_ERROR_FORMAT, "it is empty");
+    else if (deepest > CJSON_NESTING_LIMIT)
+        fv_fail(FV_ERROR_FORMAT, "the JSON is nested more than %d deep", CJSON_NESTING_LIMIT);
+    else if (open > 0 && end == text + size)
+        fv_fail(FV_ERROR_FORMAT,
+                "the JSON is truncated, or lacks a closing bracket or quote: it stops making sense "
+                "at line %lld, column %lld",
+                (long long)line, (long long)column);
+    else
+        fv_fail(FV_ERROR_FORMAT, "invalid JSON at line %lld, column %lld, near `%.*s`",
+                (long long)line, (long long)column, (int)FV_MIN(strcspn(before, "\r\n"), 24),
+                before);
+}
+
+static fv_status check_repeats(const cJSON *item, fv_table *seen) {
+    const cJSON *member;
+    if (cJSON_IsObject(item)) {
+        fv_table_free(seen);
+        cJSON_ArrayForEach (member, item) {
+            if (strcmp(member->string, "comment") == 0) continue;
+            if (fv_table_find_name(seen, member->string) >= 0)
+                return fv_fail(FV_ERROR_FORMAT, "the key \"%s\" is repeated", member->string);
+            FV_TRY(fv_table_add_name(seen, member->string, NULL));
+        }
+    }
+    cJSON_ArrayForEach (member, item) FV_TRY(check_repeats(member, seen));
+    return FV_OK;
+}
+
+static cJSON *checked_object(cJSON *tree) {
+    FV_SCOPED_TABLE fv_table seen = {0};
+    if (!cJSON_IsObject(tree))
+        fv_fail(FV_ERROR_FORMAT, "expected a JSON object, got %s", fv_json_describe(tree).text);
+    else if (check_repeats(tree, &seen) == FV_OK)
+        return tree;
+    cJSON_Delete(tree);
+    return NULL;
+}
+
+cJSON *fv_json_parse(const char *text, size_t size) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* each parse writes a cJSON global */
+    if (memchr(text, '\0', size))
+        return FV_FAIL_NULL(FV_ERROR_FORMAT, "it is not JSON in UTF-8: it holds a zero byte");
+    const char *stop = text;
+    pthread_mutex_lock(&lock);
+    void *locale = fv_os_enter_c_locale();
+    errno = 0;
+    cJSON *tree = cJSON_ParseWithLengthOpts(text, size + 1, &stop, true);
+    bool out_of_memory = errno == ENOMEM;
+    fv_os_leave_c_locale(locale);
+    pthread_mutex_unlock(&lock);
+    if (tree) return checked_object(tree);
+    if (out_of_memory) return FV_FAIL_NULL(FV_ERROR_MEMORY, "out of memory while parsing JSON");
+    fail_syntax(text, size, stop);
+    return NULL;
+}
+
+const cJSON *fv_json_get(const cJSON *object, const char *key) {
+    return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, key) : NULL;
+}
+
+const char *fv_json_word(const cJSON *item) {
+    return cJSON_IsString(item) || cJSON_IsRaw(item) ? item->valuestring : NULL;
+}
+
+bool fv_json_number(const cJSON *item, double *value) {
+    if (cJSON_IsNumber(item)) {
+        *value = item->valuedouble;
+        return true;
+    }
+    if (!cJSON_IsRaw(item)) return false;
+    const char *end;
+    *value = fv_read_number(item->valuestring, &end);
+    return end != item->valuestring && *end == '\0';
+}
+
+bool fv_json_integer(const cJSON *item, int64_t *value) {
+    if (cJSON_IsRaw(item)) { /* exact, where a double would round */
+        char *end;
+        errno = 0;
+        *value = strtoll(item->valuestring, &end, 10);
+        if (errno == 0 && end != item->valuestring && *end == '\0') return true;
+    }
+    double number;
+    if (!fv_json_number(item, &number) || number != floor(number) || fabs(number) >= 0x1p53)
+        return false;
+    *value = (int64_t)number;
+    return true;
+}
+
+fv_buffer *fv_json_names(const cJSON *member) {
+    FV_SCOPED fv_buffer *names = fv_buffer_new();
+    if (!names) return NULL;
+    bool is_list = cJSON_IsArray(member);
+    for (const cJSON *item = is_list ? member->child : member; item;
+         item = is_list ? item->next : NULL) {
+        const char *name = fv_json_word(item);
+        if (!name)
+            return FV_FAIL_NULL(FV_ERROR_OPTION, "%s must list names in quotes, got %s",
+                                member->string, fv_json_describe(item).text);
+        fv_buffer_append(names, name, strlen(name) + 1);
+    }
+    return fv_buffer_finish(fv_steal(&names));
+}
+
+fv_short_text fv_json_describe(const cJSON *item) {
+    fv_short_text shown = {"nothing"};
+    if (cJSON_IsNumber(item)) return fv_number_text(item->valuedouble);
+    if (cJSON_IsBool(item))
+        return cJSON_IsTrue(item) ? (fv_short_text){"true"} : (fv_short_text){"false"};
+    if (cJSON_IsNull(item)) return (fv_short_text){"null"};
+    if (cJSON_IsObject(item)) return (fv_short_text){"an object"};
+    if (cJSON_IsArray(item))
+        snprintf(shown.text, sizeof shown.text, "a list of %d", cJSON_GetArraySize(item));
+    else if (item)
+        snprintf(shown.text, sizeof shown.text, cJSON_IsRaw(item) ? "%.60s" : "\"%.60s\"",
+                 item->valuestring);
+    return shown;
+}
+
+bool fv_json_key_is_known(const char *key, const char *keys) {
+    int index = fv_word_index(keys, key);
+    return strcmp(key, index < 0 ? "comment" : fv_word_at(keys, index).text) == 0;
+}
+
+fv_status fv_json_check_keys(const cJSON *object, const char *keys) {
+    const cJSON *member;
+    cJSON_ArrayForEach (member, object) {
+        if (fv_json_key_is_known(member->string, keys)) continue;
+        fv_guess guess = {.given = member->string};
+        fv_guess_words(&guess, keys);
+        return fv_guess_fail(&guess, FV_ERROR_OPTION, "key");
+    }
+    return FV_OK;
+}
+
+fv_status fv_json_copy_member(const char *text, const char *key, char **copy) {
+    *copy = NULL;
+    size_t key_length = strlen(key);
+    for (const char *at = strchr(text, '"'); at; at = *at == ',' ? strchr(at, '"') : NULL) {
+        const char *after_key = skip_string(at), *value = strchr(after_key, ':') + 1;
+        bool found = (size_t)(after_key - at) == key_length + 2 && !memcmp(at + 1, key, key_length);
+        int64_t open, deepest;
+        value += strspn(value, SPACE);
+        at = skip_value(value, &open, &deepest);
+        if (!found) continue;
+        while (strchr(SPACE, at[-1])) at--;
+        *copy = fv_copy_span(value, (size_t)(at - value));
+        FV_NEED(*copy);
+        break;
+    }
+    return FV_OK;
+}
+
+void fv_json_print_string(fv_buffer *out, const char *text) {
+    fv_buffer_append(out, "\"", 1);
+    for (; *text; text++) {
+        if (*text == '"' || *text == '\\')
+            fv_buffer_print(out, "\\%c", *text);
+        else if (*text == '\n')
+            fv_buffer_append(out, "\\n", 2);
+        else if ((unsigned char)*text < ' ')
+            fv_buffer_print(out, "\\u%04x", (unsigned)*text);
+        else
+            fv_buffer_append(out, text, 1);
+    }
+    fv_buffer_append(out, "\"", 1);
+}

@@ -1,0 +1,133 @@
+#include "core/ops.h"
+
+#include "core/recording.h"
+
+static const char *const op_names[FV_OP_COUNT] = {
+    [FV_OP_COPY] = "a copy",
+    [FV_OP_MAP] = "an element-wise function",
+    [FV_OP_SUM] = "a sum",
+    [FV_OP_RANDOM] = "drawing random numbers",
+    [FV_OP_ACTIVATION] = "an activation",
+    [FV_OP_ACTIVATION_BACKWARD] = "an activation's gradient",
+    [FV_OP_MATMUL] = "this matrix product",
+    [FV_OP_CONVOLUTION] = "this convolution",
+    [FV_OP_CONVOLUTION_BACKWARD_INPUT] = "this convolution's input gradient",
+    [FV_OP_CONVOLUTION_BACKWARD_WEIGHT] = "this convolution's weight gradient",
+    [FV_OP_MAX_POOL] = "max pooling",
+    [FV_OP_MAX_POOL_BACKWARD] = "max pooling's gradient",
+    [FV_OP_AVERAGE_POOL] = "average pooling",
+    [FV_OP_AVERAGE_POOL_BACKWARD] = "average pooling's gradient",
+    [FV_OP_SOFTMAX] = "softmax",
+    [FV_OP_SOFTMAX_BACKWARD] = "softmax's gradient",
+    [FV_OP_CROSS_ENTROPY] = "cross-entropy",
+    [FV_OP_CROSS_ENTROPY_BACKWARD] = "cross-entropy's gradient",
+    [FV_OP_UPDATE] = "the optimizer's update",
+};
+
+fv_status fv_run_native(fv_context *ctx, const fv_op *op) {
+    FV_NEED(op->outputs[0]);
+    if (fv_count(op->outputs[0]) == 0) return FV_OK;
+    for (int i = 0; i < op->input_count; i++) {
+        if (!op->inputs[i]) continue;
+        if (fv_count(op->inputs[i]) == 0) return fv_fill(ctx, op->outputs[0], 0);
+        fv_touch(ctx, op->inputs[i]->storage, false);
+    }
+    for (int i = 0; i < op->output_count; i++)
+        if (op->outputs[i]) fv_touch(ctx, op->outputs[i]->storage, true);
+    return ctx->device->class->run(ctx, op);
+}
+
+static fv_status run_with_copies(fv_context *worker, const fv_op *op, bool widen,
+                                 fv_tensor **copies) {
+    fv_op staged = *op;
+    staged.inputs = copies;
+    staged.outputs = copies + op->input_count;
+    for (int i = 0; i < op->input_count + op->output_count; i++) {
+        fv_tensor *tensor = i < op->input_count ? op->inputs[i] : op->outputs[i - op->input_count];
+        if (!tensor) continue;
+        copies[i] =
+            fv_converted(worker, tensor, widen ? fv_dtype_widened(tensor->dtype) : tensor->dtype);
+        FV_NEED(copies[i]);
+    }
+    FV_TRY(fv_run_native(worker, &staged));
+    for (int i = 0; i < op->output_count; i++)
+        if (staged.outputs[i] != op->outputs[i])
+            FV_TRY(fv_copy(worker, op->outputs[i], staged.outputs[i]));
+    return FV_OK;
+}
+
+fv_status fv_run_on_copies(fv_context *worker, const fv_op *op, bool widen) {
+    int count = op->input_count + op->output_count;
+    FV_SCOPED_MEMORY fv_tensor **copies = fv_alloc_zeros((size_t)count, sizeof(fv_tensor *));
+    FV_NEED(copies);
+    fv_status status = run_with_copies(worker, op, widen, copies);
+    fv_unref_all(copies, count);
+    return status;
+}
+
+fv_status fv_run(fv_context *ctx, fv_op_kind kind, const void *args, fv_tensor *const *inputs,
+                 int input_count, fv_tensor *const *outputs, int output_count) {
+    fv_op op = {kind, args, inputs, outputs, input_count, output_count};
+    fv_status status = fv_run_native(ctx, &op);
+    if (status != FV_ERROR_UNSUPPORTED || !outputs[0]) return status;
+    FV_TRY(fv_context_fall_back(ctx, op_names[kind]));
+    return fv_run_on_copies(ctx->host, &op, false);
+}
+
+fv_status fv_map(fv_context *ctx, fv_tensor *out, const char *text, const fv_operand *operands,
+                 int count) {
+    fv_expression expression;
+    FV_TRY(fv_expression_parse(&expression, text, operands, count));
+    return fv_run(ctx, FV_OP_MAP, &expression, expression.tensors, expression.tensor_count, &out,
+                  1);
+}
+
+fv_dtype fv_map_dtype(const fv_op *op) {
+    for (int i = -1; i < op->input_count; i++) {
+        fv_dtype dtype = i < 0 ? op->outputs[0]->dtype : op->inputs[i]->dtype;
+        if (dtype == FV_F64 || dtype == FV_I64 || dtype == FV_I32) return FV_F64;
+    }
+    return FV_F32;
+}
+
+fv_status fv_fill(fv_context *ctx, fv_tensor *out, double value) {
+    return FV_MAP(ctx, out, "value", {"value", .number = value});
+}
+
+fv_tensor *fv_filled(fv_context *ctx, fv_dtype dtype, fv_shape shape, double value) {
+    FV_SCOPED fv_tensor *tensor = fv_tensor_empty(ctx, dtype, shape);
+    return fv_fill(ctx, tensor, value) == FV_OK ? fv_steal(&tensor) : NULL;
+}
+
+fv_status fv_sum(fv_context *ctx, fv_tensor *out, fv_tensor *x, double scale) {
+    FV_NEED(x);
+    if (fv_count(x) == 0) return fv_fill(ctx, out, 0 * scale); /* the mean of nothing is NaN */
+    return fv_run(ctx, FV_OP_SUM, &(fv_sum_args){.scale = scale}, &x, 1, &out, 1);
+}
+
+fv_status fv_add_to(fv_context *ctx, fv_tensor **total, fv_tensor *addend) {
+    FV_SCOPED fv_tensor *b = addend;
+    FV_NEED(b);
+    if (!*total) {
+        *total = fv_steal(&b);
+        return FV_OK;
+    }
+    bool over_a = ctx->modes->in_place && fv_tensor_is_exclusive(*total);
+    FV_SCOPED fv_tensor *a = fv_converted(ctx, *total, b->dtype);
+    fv_replace(&b, fv_converted(ctx, b, b->dtype));
+    FV_NEED(a && b);
+    bool over_b = ctx->modes->in_place && fv_tensor_is_exclusive(b);
+    FV_SCOPED fv_tensor *sum =
+        over_a || over_b ? fv_ref(over_a ? a : b) : fv_tensor_empty_like(ctx, a->dtype, a);
+    FV_TRY(FV_MAP(ctx, sum, "a + b", {"a", .tensor = a}, {"b", .tensor = b}));
+    fv_replace(total, fv_steal(&sum));
+    return FV_OK;
+}
+
+fv_status fv_fail_label(int64_t label, int64_t row, int64_t classes) {
+    return fv_fail(
+        FV_ERROR_VALUE,
+        "label %lld, at position %lld of its batch, is out of range: the logits have %lld "
+        "classes, 0 to %lld",
+        (long long)label, (long long)row, (long long)classes, (long long)classes - 1);
+}

@@ -1,0 +1,33 @@
+/* A parameter: one weight, shared by the layers that are tied to it. */
+#ifndef FV_CORE_PARAMETER_H
+#define FV_CORE_PARAMETER_H
+
+#include "core/tensor.h"
+
+#include <fovea/layer_class.h>
+
+struct fv_parameter {
+    fv_object object;
+    fv_shape shape;
+    fv_dtype dtype; /* the one it is stored in */
+    unsigned flags; /* FV_WEIGHT_... */
+    fv_init init;
+    double scale;
+    bool frozen;
+    _Atomic(fv_tensor *) value; /* NULL until first needed, so that loading initialises nothing */
+};
+
+fv_parameter *fv_parameter_new(fv_shape shape, fv_init init, double scale, unsigned flags);
+
+fv_layout fv_parameter_layout(const fv_parameter *parameter);
+
+/* Returns an initial value, made on the host from the context's next draw. */
+fv_tensor *fv_parameter_initial(const fv_parameter *parameter, fv_context *ctx);
+
+/* Lends the value, first making one on the context's device if there is none. Threads may race. */
+fv_tensor *fv_parameter_value(fv_parameter *parameter, fv_context *ctx);
+
+/* Takes a new value, whose type becomes the parameter's. */
+void fv_parameter_replace(fv_parameter *parameter, fv_tensor *value);
+
+#endif

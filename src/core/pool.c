@@ -1,0 +1,147 @@
+#include "core/pool.h"
+
+#include "core/os.h"
+
+#include <string.h>
+
+/* Sizes are rounded up to one of eight steps between powers of two, which wastes under an eighth.
+ */
+enum { SMALLEST_SHIFT = 6, STEPS = 8, CLASS_COUNT = 58 * STEPS };
+#define ALWAYS_CACHED ((size_t)64 << 20)
+
+struct fv_block {
+    fv_pool *pool;
+    fv_block *next;
+    void *handle;
+    size_t bytes;
+    int size_class;
+};
+
+struct fv_pool {
+    pthread_mutex_t lock;
+    fv_device *device;
+    fv_queue *queue;
+    bool open, pinned;
+    bool exact; /* no rounding and no reuse, so that memory checkers see every block */
+    size_t cached_bytes, used_bytes, peak_used_bytes;
+    fv_block *cached[CLASS_COUNT];
+};
+
+fv_pool *fv_pool_new(fv_queue *queue, bool pinned) {
+    fv_pool *pool = fv_alloc_zeros(1, sizeof *pool);
+    if (!pool) return NULL;
+    const char *cache = fv_os_variable("FOVEA_MEMORY_CACHE");
+    pthread_mutex_init(&pool->lock, NULL);
+    pool->device = queue->device;
+    pool->queue = queue;
+    pool->open = true;
+    pool->pinned = pinned;
+    pool->exact = !pinned && cache && strcmp(cache, "0") == 0;
+    return pool;
+}
+
+static void free_block(fv_block *block) {
+    fv_device *device = block->pool->device;
+    device->class->release(device, block->handle);
+    fv_free(block);
+}
+
+static void free_cached(fv_pool *pool) {
+    for (int i = 0; pool->cached_bytes > 0 && i < CLASS_COUNT; i++) {
+        for (fv_block *block; (block = pool->cached[i]);) {
+            pool->cached[i] = block->next;
+            pool->cached_bytes -= block->bytes;
+            free_block(block);
+        }
+    }
+}
+
+static void unlock(fv_pool *pool) {
+    bool finished = !pool->open && pool->used_bytes == 0;
+    pthread_mutex_unlock(&pool->lock);
+    if (!finished) return;
+    pthread_mutex_destroy(&pool->lock);
+    fv_free(pool);
+}
+
+void fv_pool_close(fv_pool *pool) {
+    if (!pool) return;
+    pthread_mutex_lock(&pool->lock);
+    pool->open = false;
+    free_cached(pool);
+    unlock(pool);
+}
+
+void fv_pool_trim(fv_pool *pool, size_t allowed) {
+    pthread_mutex_lock(&pool->lock);
+    if (pool->cached_bytes > allowed) free_cached(pool);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static int round_to_class(size_t *bytes) {
+    int shift = SMALLEST_SHIFT;
+    while ((*bytes - 1) >> shift >= 2 * STEPS) shift++;
+    size_t units = ((*bytes - 1) >> shift) + 1;
+    *bytes = units << shift;
+    return (shift - SMALLEST_SHIFT) * STEPS + (int)units - 1;
+}
+
+static fv_block *new_block(fv_pool *pool, size_t bytes, int size_class) {
+    fv_device *device = pool->device;
+    /* Sizes that no longer come back must not pile up. */
+    if (!pool->pinned && pool->cached_bytes > FV_MAX(2 * pool->peak_used_bytes, ALWAYS_CACHED))
+        free_cached(pool);
+    fv_block *block = fv_alloc(sizeof *block);
+    if (!block) return NULL;
+    *block = (fv_block){pool, NULL, device->class->allocate(device, bytes), bytes, size_class};
+    if (!block->handle && !pool->pinned && pool->cached_bytes > 0) {
+        free_cached(pool);
+        block->handle = device->class->allocate(device, bytes);
+    }
+    if (block->handle) return block;
+    fv_free(block);
+    return NULL;
+}
+
+fv_block *fv_pool_take(fv_pool *pool, size_t bytes) {
+    bytes = FV_MAX(bytes, 1);
+    int size_class = pool->exact ? 0 : round_to_class(&bytes);
+    pthread_mutex_lock(&pool->lock);
+    fv_block *block = pool->cached[size_class];
+    if (block) {
+        pool->cached[size_class] = block->next;
+        pool->cached_bytes -= bytes;
+    } else {
+        block = new_block(pool, bytes, size_class);
+    }
+    if (block) pool->used_bytes += bytes;
+    pool->peak_used_bytes = FV_MAX(pool->peak_used_bytes, pool->used_bytes);
+    pthread_mutex_unlock(&pool->lock);
+    return block;
+}
+
+void fv_pool_give_back(fv_block *block) {
+    fv_pool *pool = block->pool;
+    pthread_mutex_lock(&pool->lock);
+    pool->used_bytes -= block->bytes;
+    if (pool->open && !pool->exact) {
+        block->next = pool->cached[block->size_class];
+        pool->cached[block->size_class] = block;
+        pool->cached_bytes += block->bytes;
+    } else {
+        free_block(block);
+    }
+    unlock(pool);
+}
+
+void *fv_block_handle(const fv_block *block) {
+    return block->handle;
+}
+
+fv_pool *fv_block_pool(const fv_block *block) {
+    return block->pool;
+}
+
+fv_queue *fv_block_queue(const fv_block *block) {
+    return block->pool->queue;
+}

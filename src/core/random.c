@@ -1,0 +1,53 @@
+#include "core/random.h"
+
+fv_status fv_reseed(fv_context *ctx, int64_t seed) {
+    if (ctx->random_state) FV_TRY(fv_write(ctx, ctx->random_state, FV_I64, (int64_t[]){seed, 0}));
+    ctx->modes->seed = seed;
+    ctx->host_draws = 0;
+    return FV_OK;
+}
+
+fv_status fv_draw_on_host(fv_context *ctx, fv_tensor *out, const fv_random_args *args) {
+    int64_t numbers[] = {ctx->modes->seed, fv_next_host_draw(ctx)};
+    FV_SCOPED fv_tensor *state = fv_tensor_new(FV_I64, FV_SHAPE(2), numbers);
+    FV_NEED(state);
+    return fv_run(ctx->host, FV_OP_RANDOM, args, &state, 1, &out, 1);
+}
+
+static fv_status draw_on_device(fv_context *ctx, fv_tensor *out, const fv_random_args *args) {
+    if (!ctx->random_state) {
+        FV_SCOPED fv_tensor *state = fv_tensor_empty(ctx, FV_I64, FV_SHAPE(2));
+        FV_TRY(fv_write(ctx, state, FV_I64, (int64_t[]){ctx->modes->seed, 0}));
+        ctx->random_state = fv_steal(&state);
+    }
+    FV_SCOPED fv_tensor *draw = fv_tensor_slice(ctx->random_state, 0, 1, 1);
+    FV_NEED(draw);
+    FV_TRY(fv_run(ctx, FV_OP_RANDOM, args, &ctx->random_state, 1, &out, 1));
+    return FV_MAP(ctx, draw, "draw + 1", {"draw", .tensor = draw});
+}
+
+static fv_tensor *random_tensor(fv_context *ctx, fv_dtype dtype, fv_shape shape,
+                                fv_random_args args) {
+    if (!fv_dtype_is_float(dtype))
+        return FV_FAIL_NULL(FV_ERROR_ARGUMENT, "random tensors must have a floating type");
+    if (!isfinite(args.shift) || !isfinite(args.scale) || args.scale < 0)
+        return FV_FAIL_NULL(FV_ERROR_ARGUMENT,
+                            "random numbers need a finite range that is not negative");
+    /* A layer that falls back to the CPU draws from the same sequence as the others. */
+    fv_context *owner = ctx->parent ? ctx->parent : ctx;
+    FV_SCOPED fv_tensor *out = fv_tensor_empty(owner, dtype, shape);
+    if (!out || draw_on_device(owner, out, &args) != FV_OK) return NULL;
+    return fv_converted(ctx, out, dtype);
+}
+
+fv_tensor *fv_random_uniform(fv_context *ctx, fv_dtype dtype, fv_shape shape, double low,
+                             double high) {
+    if (!FV_IS(ctx, CONTEXT)) return NULL;
+    return random_tensor(ctx, dtype, shape, (fv_random_args){false, low, high - low});
+}
+
+fv_tensor *fv_random_normal(fv_context *ctx, fv_dtype dtype, fv_shape shape, double mean,
+                            double deviation) {
+    if (!FV_IS(ctx, CONTEXT)) return NULL;
+    return random_tensor(ctx, dtype, shape, (fv_random_args){true, mean, deviation});
+}

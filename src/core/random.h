@@ -1,0 +1,26 @@
+/* Random numbers are a function of a seed, the number of the draw, and the element's position. */
+#ifndef FV_CORE_RANDOM_H
+#define FV_CORE_RANDOM_H
+
+#include "core/ops.h"
+
+#include <math.h>
+
+#define SHARED_FUNCTION static inline
+#include "core/philox.h"
+
+/* Draws made on the host, for weights and shuffles, are numbered from here: clear of the device's.
+ */
+#define FV_FIRST_HOST_DRAW ((int64_t)1 << 62)
+
+static inline int64_t fv_next_host_draw(fv_context *ctx) {
+    return FV_FIRST_HOST_DRAW + ctx->host_draws++;
+}
+
+/* Sets the seed and starts its draws again. */
+fv_status fv_reseed(fv_context *ctx, int64_t seed);
+
+/* Fills a row-major host tensor from the context's next host draw. */
+fv_status fv_draw_on_host(fv_context *ctx, fv_tensor *out, const fv_random_args *args);
+
+#endif

@@ -1,0 +1,72 @@
+#include "core/recording.h"
+
+#include <string.h>
+
+static fv_storage *outside_storage(const fv_recording *recording, int64_t index) {
+    void *storage;
+    memcpy(&storage, fv_table_key(&recording->outside, index), sizeof storage);
+    return storage;
+}
+
+static void note(fv_recording *recording, void *storage, bool writes) {
+    int64_t index = fv_table_find(&recording->outside, &storage, sizeof storage);
+    if (index < 0) {
+        index = recording->outside.count;
+        if (fv_table_add(&recording->outside, &storage, sizeof storage, NULL) != FV_OK) {
+            recording->status = FV_ERROR_MEMORY;
+            return;
+        }
+        fv_ref(storage);
+    }
+    if (writes) recording->outside.entries[index].value = storage;
+}
+
+void fv_touch(fv_context *ctx, fv_storage *storage, bool writes) {
+    if (writes) atomic_fetch_add_explicit(&storage->version, 1, memory_order_relaxed);
+    if (!ctx->device->class->order) return;
+    if (!ctx->recording)
+        ctx->device->class->order(ctx->queue, storage, writes);
+    else if (fv_block_pool(storage->block) != ctx->recording->pool)
+        note(ctx->recording, storage, writes);
+}
+
+bool fv_can_record(const fv_context *ctx) {
+    return ctx->modes->capture && ctx->device->class->begin_recording;
+}
+
+static fv_status record_into(fv_context *ctx, fv_recording *recording,
+                             fv_status (*work)(void *argument), void *argument) {
+    const fv_device_class *class = ctx->device->class;
+    recording->device = ctx->device;
+    recording->pool = fv_pool_new(ctx->queue, true);
+    FV_NEED(recording->pool);
+    FV_TRY(class->begin_recording(ctx->queue));
+    ctx->recording = recording;
+    fv_status status = work(argument);
+    ctx->recording = NULL;
+    FV_TRY(class->end_recording(ctx->queue, &recording->graph));
+    return status != FV_OK ? status : recording->status;
+}
+
+fv_recording *fv_record(fv_context *ctx, fv_status (*work)(void *argument), void *argument) {
+    fv_recording *recording = fv_alloc_zeros(1, sizeof *recording);
+    if (!recording || record_into(ctx, recording, work, argument) == FV_OK) return recording;
+    fv_recording_free(recording);
+    return NULL;
+}
+
+fv_status fv_replay(fv_context *ctx, const fv_recording *recording) {
+    for (int64_t i = 0; i < recording->outside.count; i++)
+        fv_touch(ctx, outside_storage(recording, i), recording->outside.entries[i].value != NULL);
+    ctx->counts[FV_COUNT_GRAPH_REPLAYS]++;
+    return ctx->device->class->replay(ctx->queue, recording->graph);
+}
+
+void fv_recording_free(fv_recording *recording) {
+    if (!recording) return;
+    if (recording->graph) recording->device->class->discard(recording->device, recording->graph);
+    for (int64_t i = 0; i < recording->outside.count; i++) fv_unref(outside_storage(recording, i));
+    fv_table_free(&recording->outside);
+    fv_pool_close(recording->pool);
+    fv_free(recording);
+}

@@ -1,0 +1,29 @@
+/* Device work recorded once and replayed, with the memory that it needs kept for it. */
+#ifndef FV_CORE_RECORDING_H
+#define FV_CORE_RECORDING_H
+
+#include "core/context.h"
+#include "core/storage.h"
+#include "core/table.h"
+
+typedef struct fv_recording {
+    fv_device *device;
+    fv_pool *pool;    /* for the tensors that come and go within it */
+    fv_table outside; /* the other storage that it uses; the value is set if it writes there */
+    void *graph;
+    fv_status status;
+} fv_recording;
+
+bool fv_can_record(const fv_context *ctx);
+
+/* Records what `work` queues, without running it. That must not wait for the device or copy
+ * between it and the host, so run it once first. */
+fv_recording *fv_record(fv_context *ctx, fv_status (*work)(void *argument), void *argument);
+
+fv_status fv_replay(fv_context *ctx, const fv_recording *recording);
+void fv_recording_free(fv_recording *recording);
+
+/* Announces that the context's next work reads or writes the storage. */
+void fv_touch(fv_context *ctx, fv_storage *storage, bool writes);
+
+#endif

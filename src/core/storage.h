@@ -1,0 +1,26 @@
+/* Counted memory on one device, shared by the tensors that view it. */
+#ifndef FV_CORE_STORAGE_H
+#define FV_CORE_STORAGE_H
+
+#include "core/pool.h"
+
+struct fv_storage {
+    fv_object object;
+    fv_device *device;
+    void *handle;
+    size_t bytes;
+    fv_block *block;       /* if it came from a pool */
+    atomic_ullong version; /* raised by every write */
+    bool lent;             /* the user's memory, never written */
+    void (*release)(void *user);
+    void *user;
+    _Atomic(fv_queue *) writer; /* these two are for the device's `order` */
+    atomic_ullong readers;
+};
+
+/* On the context's device, from its pool; for NULL, straight from the host. */
+fv_storage *fv_storage_new(fv_context *ctx, size_t bytes);
+
+fv_storage *fv_storage_lent(const void *memory, void (*release)(void *user), void *user);
+
+#endif

@@ -1,0 +1,48 @@
+/* Numbers as text in any locale, and help with misspelt names. */
+#ifndef FV_CORE_TEXT_H
+#define FV_CORE_TEXT_H
+
+#include "core/table.h"
+
+#include <stdio.h>
+
+/* Returned by value, so that `fv_number_text(x).text` can be an argument. */
+typedef struct fv_short_text {
+    char text[192];
+} fv_short_text;
+
+/* The fewest digits that read back as the same double, or with fv_float_text the same float. */
+fv_short_text fv_number_text(double value);
+fv_short_text fv_float_text(float value);
+
+/* strtod in the C locale. */
+double fv_read_number(const char *text, const char **end);
+
+/* Collects the known names that an unknown one might have meant. */
+typedef struct fv_guess {
+    const char *given;
+    char nearest[96];
+    int distance;
+    char known[400];
+} fv_guess;
+
+void fv_guess_consider(fv_guess *guess, const char *name, size_t length);
+
+/* Fails with `unknown KIND "given"`, then the nearest name or else the known ones. */
+fv_status fv_guess_fail(const fv_guess *guess, fv_status code, const char *kind);
+
+/* The same, where the known names are a table's keys. */
+fv_status fv_fail_unknown_key(fv_status code, const char *kind, const char *given,
+                              const fv_table *known);
+
+/* The position of `word` in "one|two|three", whatever its case; -1 if it is not there. */
+int fv_word_index(const char *words, const char *word);
+
+/* The word at a position; empty past the last. */
+fv_short_text fv_word_at(const char *words, int index);
+
+void fv_guess_words(fv_guess *guess, const char *words);
+
+bool fv_ends_with(const char *text, const char *ending);
+
+#endif

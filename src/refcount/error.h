@@ -1,0 +1,50 @@
+/* Raising and passing on errors inside the library. */
+#ifndef FV_REFCOUNT_ERROR_H
+#define FV_REFCOUNT_ERROR_H
+
+#include <fovea/error.h>
+
+enum { FV_MESSAGE_SIZE = 1024 };
+
+/* Returns from the caller if a call that gives a status has failed. */
+#define FV_TRY(call)                                                                               \
+    do {                                                                                           \
+        fv_status tried = (call);                                                                  \
+        if (tried != FV_OK) return tried;                                                          \
+    } while (0)
+
+/* The same for a call that gives NULL or false and has left an error. */
+#define FV_NEED(result)                                                                            \
+    do {                                                                                           \
+        if (!(result)) return fv_failure();                                                        \
+    } while (0)
+
+/* fv_fail for functions that return a pointer. */
+#define FV_FAIL_NULL(...) (fv_fail(__VA_ARGS__), NULL)
+
+/* The code of an error that is known to be set. */
+static inline fv_status fv_failure(void) {
+    fv_status code = fv_error_code();
+    return code != FV_OK ? code : FV_ERROR_ARGUMENT;
+}
+
+/* Puts "place: " before the current message, and returns its code. */
+fv_status fv_fail_within(const char *format, ...) FV_PRINTF(1, 2);
+
+/* For a NULL argument: passes the last error on, or makes one if there is none. */
+fv_status fv_fail_null(const char *function, const char *what);
+
+/* Whether a pointer argument is there; if not, fails as fv_fail_null does. */
+#define FV_GIVEN(pointer) ((pointer) != NULL || (fv_fail_null(__func__, #pointer), false))
+
+/* Code that recovers from errors puts the caller's last one back. */
+typedef struct fv_saved_error {
+    fv_status code;
+    size_t cause_length;
+    char message[FV_MESSAGE_SIZE];
+} fv_saved_error;
+
+fv_saved_error fv_error_save(void);
+void fv_error_restore(const fv_saved_error *saved);
+
+#endif

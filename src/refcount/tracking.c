@@ -1,0 +1,109 @@
+#include "refcount/tracking.h"
+
+#include "refcount/buffer.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef __GLIBC__
+#include <execinfo.h>
+#endif
+
+enum { MAX_FRAMES = 12, OWN_FRAMES = 2 };
+enum { UNDECIDED, OFF, ON };
+
+typedef struct fv_origin {
+    struct fv_origin *previous, *next;
+    fv_object *object;
+    bool is_marker;
+    int frame_count;
+    void *frames[MAX_FRAMES];
+} fv_origin;
+
+static atomic_int mode = UNDECIDED;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static fv_origin ring = {.previous = &ring, .next = &ring};
+
+static bool is_on(void) {
+    if (atomic_load_explicit(&mode, memory_order_relaxed) == UNDECIDED) {
+        const char *wish = getenv("FOVEA_TRACK_OBJECTS");
+        int undecided = UNDECIDED;
+        atomic_compare_exchange_strong(&mode, &undecided, wish && !strcmp(wish, "1") ? ON : OFF);
+    }
+    return atomic_load_explicit(&mode, memory_order_relaxed) == ON;
+}
+
+static void forget(fv_origin *origin) {
+    origin->previous->next = origin->next;
+    origin->next->previous = origin->previous;
+    fv_free(origin);
+}
+
+void fv_track_objects(bool on) {
+    pthread_mutex_lock(&lock);
+    atomic_store(&mode, on ? ON : OFF);
+    for (fv_origin *origin = ring.next, *next; !on && origin != &ring; origin = next) {
+        next = origin->next;
+        if (!origin->is_marker) continue;
+        fv_free(origin->object);
+        forget(origin);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+bool fv_track(fv_object *object) {
+    if (!is_on()) return true;
+    fv_origin *origin = fv_alloc_zeros(1, sizeof *origin);
+    if (!origin) return false;
+#ifdef __GLIBC__
+    origin->frame_count = backtrace(origin->frames, MAX_FRAMES);
+#endif
+    origin->object = object;
+    object->origin = origin;
+    pthread_mutex_lock(&lock);
+    origin->previous = ring.previous;
+    origin->next = &ring;
+    ring.previous->next = origin;
+    ring.previous = origin;
+    pthread_mutex_unlock(&lock);
+    return true;
+}
+
+bool fv_keep_as_marker(fv_object *object) {
+    pthread_mutex_lock(&lock);
+    bool keep = is_on();
+    object->origin->is_marker = keep;
+    if (!keep) forget(object->origin);
+    pthread_mutex_unlock(&lock);
+    return keep;
+}
+
+static void print_frames(fv_buffer *text, const fv_origin *origin) {
+#ifdef __GLIBC__
+    char **names = backtrace_symbols(origin->frames, origin->frame_count);
+    for (int i = OWN_FRAMES; names && i < origin->frame_count; i++)
+        fv_buffer_print(text, "    %s\n", names[i]);
+    free(names);
+#else
+    (void)origin;
+    fv_buffer_print(text, "    (this system gives no stack traces)\n");
+#endif
+}
+
+void fv_fail_released(const fv_object *object, const char *function) {
+    FV_SCOPED fv_buffer *frames = fv_buffer_new();
+    if (frames) print_frames(frames, object->origin);
+    fv_fail(FV_ERROR_STATE, "%s: a %s was used after its release; it was made at\n%s", function,
+            fv_type_name(object->type), frames ? fv_buffer_data(frames) : "");
+}
+
+void fv_print_origins(fv_buffer *text) {
+    pthread_mutex_lock(&lock);
+    for (const fv_origin *origin = ring.next; origin != &ring; origin = origin->next) {
+        if (origin->is_marker || origin->object == &text->object) continue;
+        fv_buffer_print(text, "a %s made at\n", fv_type_name(origin->object->type));
+        print_frames(text, origin);
+    }
+    pthread_mutex_unlock(&lock);
+}
