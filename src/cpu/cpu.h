@@ -1,0 +1,49 @@
+/* The device in pure C: what its primitives share. */
+#ifndef FV_CPU_CPU_H
+#define FV_CPU_CPU_H
+
+#include "cpu/kernels.h"
+#include "cpu/threads.h"
+
+fv_device *fv_cpu_device(void);
+void fv_cpu_describe(fv_buffer *text);
+
+/* For FV_F64 or FV_F32. */
+const fv_kernels *fv_cpu_kernels(const fv_context *ctx, fv_dtype dtype);
+
+int fv_cpu_thread_count(const fv_context *ctx);
+void fv_cpu_run_tasks(fv_context *ctx, fv_task task, const void *job, int64_t count);
+
+/* Splits `count` items, each about as costly as touching `cost` elements, into ranges that are
+ * worth a thread's while. */
+typedef void (*fv_range_task)(const void *job, int64_t first, int64_t end, int thread);
+void fv_cpu_run_ranges(fv_context *ctx, fv_range_task task, const void *job, int64_t count,
+                       int64_t cost);
+
+/* Lends `bytes`, a multiple of 64, for each thread, end to end, until the next call. */
+char *fv_cpu_scratch(fv_context *ctx, size_t bytes);
+
+/* Copies `count` strided elements between any two types. */
+void fv_cpu_convert(void *to, fv_dtype to_dtype, int64_t to_stride, const void *from,
+                    fv_dtype from_dtype, int64_t from_stride, int64_t count);
+
+/* The address of the element at an offset from a tensor's first. */
+static inline char *fv_cpu_element(const fv_tensor *tensor, int64_t offset) {
+    return (char *)fv_address(tensor) + offset * (int64_t)fv_dtype_size(tensor->dtype);
+}
+
+fv_status fv_cpu_copy(fv_context *ctx, const fv_op *op);
+fv_status fv_cpu_map(fv_context *ctx, const fv_op *op);
+fv_status fv_cpu_sum(fv_context *ctx, const fv_op *op);
+fv_status fv_cpu_random(fv_context *ctx, const fv_op *op);
+fv_status fv_cpu_matmul(fv_context *ctx, const fv_op *op);
+fv_status fv_cpu_convolution(fv_context *ctx, const fv_op *op);
+fv_status fv_cpu_convolution_backward_input(fv_context *ctx, const fv_op *op);
+fv_status fv_cpu_convolution_backward_weight(fv_context *ctx, const fv_op *op);
+fv_status fv_cpu_pool(fv_context *ctx, const fv_op *op);
+fv_status fv_cpu_softmax(fv_context *ctx, const fv_op *op);
+fv_status fv_cpu_cross_entropy(fv_context *ctx, const fv_op *op);
+fv_status fv_cpu_cross_entropy_backward(fv_context *ctx, const fv_op *op);
+fv_status fv_cpu_update(fv_context *ctx, const fv_op *op);
+
+#endif

@@ -1,0 +1,164 @@
+#include "cpu/cpu.h"
+
+#include "core/os.h"
+
+enum { ALIGNMENT = 64, ELEMENTS_PER_TASK = 1 << 15 };
+
+typedef struct cpu_queue {
+    fv_queue queue;
+    const fv_kernel_set *kernels;
+    int thread_count;
+    fv_threads *threads;
+    char *scratch;
+    size_t scratch_size;
+} cpu_queue;
+
+/* The byte before the aligned memory says how far back the allocation starts. */
+static void *allocate(fv_device *device, size_t bytes) {
+    (void)device;
+    unsigned char *memory = fv_alloc(bytes + ALIGNMENT);
+    if (!memory) return NULL;
+    size_t gap = ALIGNMENT - (uintptr_t)memory % ALIGNMENT;
+    memory[gap - 1] = (unsigned char)gap;
+    return memory + gap;
+}
+
+static void release(fv_device *device, void *handle) {
+    (void)device;
+    unsigned char *aligned = handle;
+    if (aligned) fv_free(aligned - aligned[-1]);
+}
+
+static const fv_kernel_set *choose_kernels(void) {
+    const fv_kernel_set *usable[2];
+    int count = 0;
+#ifdef FOVEA_AVX2
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        usable[count++] = &fv_avx2_kernels;
+#endif
+    usable[count++] = &fv_portable_kernels;
+
+    fv_guess guess = {.given = fv_os_variable("FOVEA_CPU_KERNELS")};
+    for (int i = 0; i < count; i++) {
+        if (!guess.given || strcmp(guess.given, usable[i]->name) == 0) return usable[i];
+        fv_guess_consider(&guess, usable[i]->name, strlen(usable[i]->name));
+    }
+    fv_guess_fail(&guess, FV_ERROR_OPTION, "kernels");
+    fv_fail_within("FOVEA_CPU_KERNELS on this processor");
+    return NULL;
+}
+
+static void close_queue(fv_queue *queue) {
+    cpu_queue *own = (cpu_queue *)queue;
+    fv_threads_free(own->threads);
+    release(queue->device, own->scratch);
+    fv_pool_close(queue->pool);
+    fv_free(own);
+}
+
+static fv_queue *open_queue(fv_device *device, int threads) {
+    cpu_queue *own = fv_alloc_zeros(1, sizeof *own);
+    if (!own) return NULL;
+    own->queue.device = device;
+    own->thread_count = threads > 0 ? threads : fv_os_core_count();
+    if ((own->kernels = choose_kernels()) && (own->threads = fv_threads_new(own->thread_count)) &&
+        (own->queue.pool = fv_pool_new(&own->queue, false)))
+        return &own->queue;
+    close_queue(&own->queue);
+    return NULL;
+}
+
+static fv_status (*const primitives[FV_OP_COUNT])(fv_context *, const fv_op *) = {
+    [FV_OP_COPY] = fv_cpu_copy,
+    [FV_OP_MAP] = fv_cpu_map,
+    [FV_OP_SUM] = fv_cpu_sum,
+    [FV_OP_RANDOM] = fv_cpu_random,
+    [FV_OP_MATMUL] = fv_cpu_matmul,
+    [FV_OP_CONVOLUTION] = fv_cpu_convolution,
+    [FV_OP_CONVOLUTION_BACKWARD_INPUT] = fv_cpu_convolution_backward_input,
+    [FV_OP_CONVOLUTION_BACKWARD_WEIGHT] = fv_cpu_convolution_backward_weight,
+    [FV_OP_MAX_POOL] = fv_cpu_pool,
+    [FV_OP_MAX_POOL_BACKWARD] = fv_cpu_pool,
+    [FV_OP_AVERAGE_POOL] = fv_cpu_pool,
+    [FV_OP_AVERAGE_POOL_BACKWARD] = fv_cpu_pool,
+    [FV_OP_SOFTMAX] = fv_cpu_softmax,
+    [FV_OP_SOFTMAX_BACKWARD] = fv_cpu_softmax,
+    [FV_OP_CROSS_ENTROPY] = fv_cpu_cross_entropy,
+    [FV_OP_CROSS_ENTROPY_BACKWARD] = fv_cpu_cross_entropy_backward,
+    [FV_OP_UPDATE] = fv_cpu_update,
+};
+
+static bool has_16_bits(fv_tensor *const *tensors, int count) {
+    for (int i = 0; i < count; i++)
+        if (tensors[i] && fv_dtype_widened(tensors[i]->dtype) != tensors[i]->dtype) return true;
+    return false;
+}
+
+static fv_status run(fv_context *ctx, const fv_op *op) {
+    if (!primitives[op->kind]) return FV_ERROR_UNSUPPORTED;
+    bool converts = op->kind == FV_OP_COPY || op->kind == FV_OP_MAP;
+    if (!converts &&
+        (has_16_bits(op->inputs, op->input_count) || has_16_bits(op->outputs, op->output_count)))
+        return fv_run_on_copies(ctx, op, true);
+    return primitives[op->kind](ctx, op);
+}
+
+fv_device *fv_cpu_device(void) {
+    static const fv_device_class class = {.open_queue = open_queue,
+                                          .close_queue = close_queue,
+                                          .allocate = allocate,
+                                          .release = release,
+                                          .run = run};
+    static fv_device device = {.class = &class, .name = "cpu", .description = "cpu"};
+    return &device;
+}
+
+void fv_cpu_describe(fv_buffer *text) {
+    FV_SCOPED fv_context *ctx = fv_context_on(fv_cpu_device());
+    if (ctx)
+        fv_buffer_print(text, "cpu: %s kernels, threads: %d\n",
+                        ((cpu_queue *)ctx->queue)->kernels->name, fv_cpu_thread_count(ctx));
+    else
+        fv_buffer_print(text, "cpu: not usable: %s\n", fv_error());
+}
+
+const fv_kernels *fv_cpu_kernels(const fv_context *ctx, fv_dtype dtype) {
+    const fv_kernel_set *set = ((const cpu_queue *)ctx->queue)->kernels;
+    return dtype == FV_F64 ? set->f64 : set->f32;
+}
+
+int fv_cpu_thread_count(const fv_context *ctx) {
+    return ((const cpu_queue *)ctx->queue)->thread_count;
+}
+
+void fv_cpu_run_tasks(fv_context *ctx, fv_task task, const void *job, int64_t count) {
+    fv_threads_run(((cpu_queue *)ctx->queue)->threads, task, job, count);
+}
+
+typedef struct ranges {
+    fv_range_task task;
+    const void *job;
+    int64_t count, length;
+} ranges;
+
+static void run_range(const void *job, int64_t task, int thread) {
+    const ranges *r = job;
+    r->task(r->job, task * r->length, FV_MIN((task + 1) * r->length, r->count), thread);
+}
+
+void fv_cpu_run_ranges(fv_context *ctx, fv_range_task task, const void *job, int64_t count,
+                       int64_t cost) {
+    ranges r = {task, job, count, fv_divide_up(ELEMENTS_PER_TASK, FV_MAX(cost, 1))};
+    fv_cpu_run_tasks(ctx, run_range, &r, fv_divide_up(count, r.length));
+}
+
+char *fv_cpu_scratch(fv_context *ctx, size_t bytes) {
+    cpu_queue *own = (cpu_queue *)ctx->queue;
+    size_t size = bytes * (size_t)own->thread_count;
+    if (size > own->scratch_size) {
+        release(ctx->device, own->scratch);
+        own->scratch = allocate(ctx->device, size);
+        own->scratch_size = own->scratch ? size : 0;
+    }
+    return own->scratch;
+}

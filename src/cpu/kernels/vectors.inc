@@ -1,0 +1,80 @@
+/* Loops over plain runs of elements. */
+#include "core/update_rule.h"
+
+static void TYPED(pack)(void *panel, int width, const void *source, const int64_t *offsets,
+                        int64_t depth, int64_t stride, int count) {
+    real *to = panel;
+    bool whole = width == TILE_COLUMNS && count == width; /* constant bounds unroll */
+    for (int64_t k = 0; k < depth; k++, to += width) {
+        const real *from = (const real *)source + offsets[k];
+        if (whole && stride == 1)
+            memcpy(to, from, TILE_COLUMNS * sizeof(real));
+        else if (whole)
+            for (int j = 0; j < TILE_COLUMNS; j++) to[j] = from[j * stride];
+        else
+            for (int j = 0; j < width; j++) to[j] = j < count ? from[j * stride] : 0;
+    }
+}
+
+static void TYPED(apply)(fv_operator kind, void *out, const void *first, const void *second,
+                         const void *third, int64_t count) {
+    real *y = out;
+    const real *as = first, *bs = second, *cs = third;
+    switch (kind) {
+#define X(name, spelling, arity, meaning)                                                          \
+    case FV_DO_##name:                                                                             \
+        _Pragma("omp simd") for (int64_t i = 0; i < count; i++) {                                  \
+            real a = as[i], b = bs[i], c = cs[i];                                                  \
+            (void)b, (void)c;                                                                      \
+            y[i] = meaning;                                                                        \
+        }                                                                                          \
+        break;
+        FV_OPERATORS(X)
+#undef X
+    default: break;
+    }
+}
+
+static inline void TYPED(add_row)(double *totals, const real *x, int64_t count, int64_t stride,
+                                  bool squares) {
+#pragma omp simd
+    for (int64_t j = 0; j < count; j++) {
+        double value = x[j * stride];
+        totals[j] += squares ? value * value : value;
+    }
+}
+
+static void TYPED(sum)(double *totals, const void *values, int64_t count, int64_t stride,
+                       int64_t rows, int64_t row_stride, bool squares) {
+    enum { WAYS = 16 };
+    const real *x = values;
+    int64_t i = 0;
+    if (count == 1 && row_stride == 1 && rows >= WAYS) { /* fold one long column into a block */
+        double partial[WAYS] = {0};
+        for (; i + WAYS <= rows; i += WAYS) TYPED(add_row)(partial, x + i, WAYS, 1, squares);
+        for (int j = 0; j < WAYS; j++) *totals += partial[j];
+    }
+    for (; i < rows; i++) {
+        if (stride == 1 && !squares)
+            TYPED(add_row)(totals, x + i * row_stride, count, 1, false);
+        else
+            TYPED(add_row)(totals, x + i * row_stride, count, stride, squares);
+    }
+}
+
+static void TYPED(update)(const double *factors, const void *gradient, void *const *slots,
+                          int64_t first, int64_t end) {
+    real factor[FV_FACTOR_COUNT];
+    for (int i = 0; i < FV_FACTOR_COUNT; i++) factor[i] = (real)factors[i];
+    real *weight = slots[0], *mean = slots[1], *square = slots[2], *largest = slots[3];
+#define UPDATE_WITH(state_count)                                                                   \
+    _Pragma("omp simd") for (int64_t i = first; i < end; i++)                                      \
+        FV_UPDATE_ELEMENT(factor, state_count, i, gradient, weight, mean, square, largest)
+    switch (!!mean + !!square + !!largest) {
+    case 0: UPDATE_WITH(0); break;
+    case 1: UPDATE_WITH(1); break;
+    case 2: UPDATE_WITH(2); break;
+    default: UPDATE_WITH(3); break;
+    }
+#undef UPDATE_WITH
+}

@@ -1,0 +1,72 @@
+/* The devices in this build, and how a name picks one. */
+#include "core/text.h"
+#include "cpu/cpu.h"
+#include "cudnn/cudnn_device.h"
+
+#include <stdlib.h>
+
+#ifndef FOVEA_CUDA
+#define NO_CUDA "this build lacks it; building it needs the CUDA and cuDNN headers"
+
+fv_device *fv_cuda_device(int ordinal) {
+    (void)ordinal;
+    return FV_FAIL_NULL(FV_ERROR_DEVICE, NO_CUDA);
+}
+
+void fv_cuda_describe(fv_buffer *text) {
+    fv_buffer_print(text, "cuda: not usable: " NO_CUDA "\n");
+}
+#endif
+
+fv_device *fv_host_device(void) {
+    return fv_cpu_device();
+}
+
+static fv_device *best_device(void) {
+    fv_saved_error before = fv_error_save();
+    fv_device *gpu = fv_cuda_device(0);
+    fv_error_restore(&before);
+    return gpu ? gpu : fv_cpu_device();
+}
+
+/* Whether the name is `kind` or `kind:N`. */
+static bool names_a(const char *kind, const char *name, int *ordinal) {
+    size_t length = strlen(kind);
+    if (strncmp(name, kind, length) != 0) return false;
+    const char *digits = name + length + (name[length] == ':');
+    size_t digit_count = strspn(digits, "0123456789");
+    *ordinal = digit_count <= 4 ? (int)strtol(digits, NULL, 10) : 9999;
+    return name[length] == ':' ? digit_count > 0 && !digits[digit_count] : !name[length];
+}
+
+fv_device *fv_open_device(const char *name) {
+    int ordinal;
+    if (strcmp(name, "auto") == 0) return best_device();
+    if (strcmp(name, "cpu") == 0) return fv_cpu_device();
+    if (names_a("opencl", name, &ordinal))
+        return FV_FAIL_NULL(FV_ERROR_DEVICE, "cannot use %s: this version has no OpenCL device",
+                            name);
+    if (names_a("cuda", name, &ordinal)) {
+        fv_device *gpu = fv_cuda_device(ordinal);
+        if (!gpu) fv_fail_within("cannot use %s", name);
+        return gpu;
+    }
+    fv_guess guess = {.given = name};
+    fv_guess_words(&guess, "auto|cpu|cuda|cuda:0");
+    fv_guess_fail(&guess, FV_ERROR_OPTION, "device");
+    return NULL;
+}
+
+fv_buffer *fv_describe_devices(void) {
+    fv_buffer *text = fv_buffer_new();
+    if (!text) return NULL;
+    fv_saved_error before = fv_error_save();
+    fv_cpu_describe(text);
+    fv_cuda_describe(text);
+    fv_device *best = best_device();
+    fv_buffer_print(text, "auto: %s, since %s\n", best->name,
+                    best == fv_cpu_device() ? "no GPU is usable"
+                                            : "cuDNN loads and the GPU answers");
+    fv_error_restore(&before);
+    return fv_buffer_finish(text);
+}
