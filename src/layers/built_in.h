@@ -1,0 +1,36 @@
+/* What the file of a built-in layer needs. */
+#ifndef FV_LAYERS_BUILT_IN_H
+#define FV_LAYERS_BUILT_IN_H
+
+#include "core/call.h"
+#include "layers/build.h"
+#include "layers/registry.h"
+
+#include <math.h>
+
+/* Built-in layers are made of primitives alone, so they run on any device and in a graph. */
+#define FV_BUILT_IN (FV_LAYER_ON_DEVICE | FV_LAYER_CAPTURABLE)
+
+#define FV_EXAMPLES(...) ((const fv_example[]){__VA_ARGS__, {0}})
+
+/* Declares `weight` and perhaps `bias`, as PyTorch initialises them; axis 0 is the outputs. */
+fv_status fv_declare_weight_and_bias(fv_declaration *declaration, fv_shape shape, unsigned flags,
+                                     bool has_bias);
+
+enum { FV_WEIGHT, FV_BIAS };
+
+/* Lends the bias, or sets NULL if the layer has none. */
+fv_status fv_call_bias(fv_call *call, fv_tensor **bias);
+
+/* Gives the bias its gradient, if wanted: the sum of `dy` over all but its innermost axis. */
+fv_status fv_accumulate_bias(fv_call *call, const fv_tensor *dy);
+
+/* Fails unless the input is images, [N, C, H, W], with at least one pixel. */
+fv_status fv_check_images(const fv_spec *input);
+
+enum { FV_REDUCE_MEAN, FV_REDUCE_SUM, FV_REDUCE_NONE };
+
+#define FV_REDUCTION_OPTION(type)                                                                  \
+    FV_OPTION(type, reduction, CHOICE, "mean", "mean|sum|none", "how the losses become one number")
+
+#endif

@@ -1,0 +1,101 @@
+/* y = x W' + b on the last axis; dx = dy W, dW = dy' x, db = the sum of dy's rows. */
+#include "layers/built_in.h"
+
+typedef struct settings {
+    int64_t in_features, out_features;
+    bool bias;
+} settings;
+
+static fv_status declare(const void *values, fv_declaration *declaration) {
+    const settings *s = values;
+    return fv_declare_weight_and_bias(declaration, FV_SHAPE(s->out_features, s->in_features), 0,
+                                      s->bias);
+}
+
+static fv_status shape(const void *values, const fv_spec *inputs, int count, fv_spec *output) {
+    (void)count;
+    const settings *s = values;
+    int last = inputs->shape.rank - 1;
+    if (last < 0 || inputs->shape.dims[last] != s->in_features)
+        return fv_fail(FV_ERROR_SHAPE,
+                       "expected %lld input features on the last axis, got shape %s",
+                       (long long)s->in_features, FV_SHOW(inputs->shape));
+    output->shape.dims[last] = s->out_features;
+    return FV_OK;
+}
+
+static bool mixes_batch(const void *values, const fv_spec *inputs, int count) {
+    (void)values, (void)count;
+    return inputs->shape.rank == 1;
+}
+
+static double flops(const void *values, const fv_spec *inputs, const fv_spec *output) {
+    (void)inputs;
+    return 2.0 * (double)fv_shape_count(output->shape) *
+           (double)((const settings *)values)->in_features;
+}
+
+/* out = a b + bias, with `out` seen as a matrix. */
+static fv_status multiply(fv_call *call, fv_tensor *out, fv_tensor *a, fv_tensor *b,
+                          fv_tensor *bias) {
+    FV_SCOPED fv_tensor *c = fv_as_rows(call->ctx, out);
+    FV_NEED(a && b);
+    return fv_run(call->ctx, FV_OP_MATMUL, &(bool){fv_call_tf32(call)}, FV_TENSORS(a, b, bias), &c,
+                  1);
+}
+
+static fv_status eval(fv_call *call) {
+    if (fv_call_wants_weight(call, FV_WEIGHT)) fv_call_keep_input(call, 0);
+    FV_SCOPED fv_tensor *x = fv_as_rows(call->ctx, fv_call_input_in(call, 0, fv_row_major()));
+    FV_SCOPED fv_tensor *transposed = fv_tensor_transposed(fv_call_weight(call, FV_WEIGHT));
+    fv_tensor *bias;
+    FV_TRY(fv_call_bias(call, &bias));
+    return multiply(call, fv_call_output(call), x, transposed, bias);
+}
+
+static fv_status accumulate(fv_call *call) {
+    const settings *s = fv_call_settings(call);
+    FV_SCOPED fv_tensor *dy = fv_as_rows(call->ctx, fv_call_gradient_in(call, fv_row_major()));
+    FV_NEED(dy);
+    if (fv_call_wants_input(call, 0))
+        FV_TRY(multiply(call, fv_call_input_gradient_in(call, 0, fv_row_major()), dy,
+                        fv_call_weight(call, FV_WEIGHT), NULL));
+    if (fv_call_wants_weight(call, FV_WEIGHT)) {
+        FV_SCOPED fv_tensor *x = fv_as_rows(call->ctx, fv_call_input(call, 0));
+        FV_SCOPED fv_tensor *transposed = fv_tensor_transposed(dy);
+        fv_tensor *dweight = fv_tensor_empty(call->ctx, fv_dtype_widened(dy->dtype),
+                                             FV_SHAPE(s->out_features, s->in_features));
+        FV_TRY(multiply(call, fv_call_give_weight_gradient(call, FV_WEIGHT, dweight), transposed, x,
+                        NULL));
+    }
+    return fv_accumulate_bias(call, dy);
+}
+
+const fv_layer_class fv_dense_class = {
+    .size = sizeof(fv_layer_class),
+    .type = "dense",
+    .summary = "`x W' + b` on the last axis, with `weight` [out, in] and `bias` [out].",
+    .options = (const fv_option[]){FV_OPTION(settings, in_features, INT, NULL, FV_POSITIVE,
+                                             "size of the input's last axis"),
+                                   FV_OPTION(settings, out_features, INT, NULL, FV_POSITIVE,
+                                             "size of the output's last axis"),
+                                   FV_OPTION(settings, bias, BOOL, "true", NULL,
+                                             "whether there is a bias"),
+                                   {0}},
+    .settings_size = sizeof(settings),
+    .flags = FV_BUILT_IN,
+    .examples = FV_EXAMPLES({"in_features=5, out_features=19", "7,5"},
+                            {"in_features=8, out_features=1", "8"},
+                            {"in_features=1, out_features=3, bias=false", "2,3,1"}),
+    .declare = declare,
+    .shape = shape,
+    .eval = eval,
+    .accumulate = accumulate,
+    .mixes_batch = mixes_batch,
+    .flops = flops,
+};
+
+fv_layer *fv_dense(int64_t in_features, int64_t out_features, const char *options) {
+    return fv_layer_with(&fv_dense_class, options, "in_features=%lld, out_features=%lld",
+                         (long long)in_features, (long long)out_features);
+}

@@ -1,0 +1,154 @@
+/* Building a network: names are resolved and last uses found once, here. */
+#include "layers/network.h"
+
+#include "layers/registry.h"
+#include "layers/weights.h"
+
+const fv_layer_class fv_network_class = {
+    .size = sizeof(fv_layer_class),
+    .type = "network",
+    .summary = "Runs named `layers` in order; docs/formats.md describes `inputs`, `output`, "
+               "`from`, `same_as` and `tie`.",
+    .flags = FV_LAYER_ON_DEVICE | FV_LAYER_CAPTURABLE,
+    .examples =
+        (const fv_example[]){
+            {"layers=[{type=dense, in_features=5, out_features=5, name=a}, {type=activation, "
+             "mode=relu},"
+             "{same_as=a}, {type=network, layers=[{type=activation, mode=tanh}, {type=add, "
+             "from=[0, input]}]},"
+             "{type=dense, in_features=5, out_features=5, name=b}, {type=multiply, from=[b, 1, "
+             "input]}],"
+             "tie={b.weight=a.weight}",
+             "4,5"},
+            {"inputs=[image, label], layers=[{type=conv2d, in_channels=2, out_channels=4, "
+             "kernel_size=3},"
+             "{type=activation, mode=relu}, {type=max_pool2d, kernel_size=2}, {type=flatten},"
+             "{type=dense, in_features=16, out_features=3}, {type=cross_entropy, from=[4, label]}]",
+             "3,2,6,7 3"},
+            {0}},
+};
+
+static void destroy(void *self) {
+    fv_graph *network = self;
+    for (int i = 0; i < network->entry_count; i++) {
+        fv_unref(network->entries[i].layer);
+        fv_free(network->entries[i].sources);
+        fv_free(network->entries[i].comment);
+    }
+    fv_free(network->entries);
+    fv_free(network->is_read);
+    fv_table_free(&network->names);
+}
+
+static fv_status add_name(fv_graph *network, const char *name) {
+    if (!*name || strchr(name, '.'))
+        return fv_fail(FV_ERROR_OPTION, "the name \"%s\" is empty or has a dot", name);
+    if (fv_table_find_name(&network->names, name) >= 0)
+        return fv_fail(FV_ERROR_OPTION, "the name \"%s\" is used twice", name);
+    return fv_table_add_name(&network->names, name, NULL);
+}
+
+static fv_status find_value(const fv_graph *network, const char *name, const char *kind,
+                            int *value) {
+    *value = (int)fv_table_find_name(&network->names, name);
+    return *value >= 0 ? FV_OK : fv_fail_unknown_key(FV_ERROR_OPTION, kind, name, &network->names);
+}
+
+static fv_status add_inputs(fv_graph *network, const cJSON *option) {
+    FV_SCOPED fv_buffer *names = option ? fv_json_names(option) : NULL;
+    FV_NEED(names || !option);
+    if (!names) FV_TRY(add_name(network, "input"));
+    for (size_t at = 0; names && at < names->size; at += strlen(names->data + at) + 1)
+        FV_TRY(add_name(network, names->data + at));
+    network->input_count = (int)network->names.count;
+    return network->input_count ? FV_OK
+                                : fv_fail(FV_ERROR_OPTION, "a network needs at least one input");
+}
+
+static fv_status add_sources(fv_graph *network, fv_entry *entry, const fv_buffer *from) {
+    int count = from ? 0 : 1;
+    for (size_t at = 0; from && at < from->size; at++) count += from->data[at] == '\0';
+    entry->sources = fv_alloc_zeros((size_t)count, sizeof *entry->sources);
+    FV_NEED(entry->sources);
+    entry->source_count = count;
+    network->most_sources = FV_MAX(network->most_sources, count);
+    if (!from) {
+        entry->sources[0].value = entry == network->entries ? 0 : (int)network->names.count - 1;
+        return FV_OK;
+    }
+    const char *name = from->data;
+    for (int i = 0; i < count; i++, name += strlen(name) + 1)
+        if (find_value(network, name, "input or earlier entry", &entry->sources[i].value) != FV_OK)
+            return fv_fail_within("from");
+    return FV_OK;
+}
+
+static fv_status resolve_same_as(const fv_graph *network, fv_entry *entry, const fv_layer *given) {
+    int value;
+    if (find_value(network, given->same_as, "earlier entry", &value) != FV_OK)
+        return fv_fail_within("same_as");
+    if (value < network->input_count)
+        return fv_fail(FV_ERROR_OPTION, "same_as: \"%s\" is an input, not a layer", given->same_as);
+    entry->same_as = value - network->input_count;
+    if (given->comment) FV_NEED(entry->comment = fv_copy_text(given->comment));
+    return FV_OK;
+}
+
+/* `seen` has the entry that each layer object first appeared as. */
+static fv_status add_entry(fv_graph *network, fv_layer *given, fv_table *seen) {
+    int position = network->entry_count++;
+    fv_entry *entry = &network->entries[position];
+    const fv_entry *first = given->same_as ? NULL : fv_table_get(seen, &given, sizeof(void *));
+    entry->same_as = first ? (int)(first - network->entries) : -1;
+    char number[16];
+    snprintf(number, sizeof number, "%d", position);
+    const char *name = given->name && !first ? given->name : number;
+
+    if ((given->same_as && resolve_same_as(network, entry, given) != FV_OK) ||
+        add_sources(network, entry, first ? NULL : given->from) != FV_OK)
+        return fv_fail_within("entry \"%s\"", name);
+    entry->layer = fv_ref(entry->same_as < 0 ? given : network->entries[entry->same_as].layer);
+    if (entry->same_as < 0) FV_TRY(fv_table_add(seen, &given, sizeof(void *), entry));
+    if (given->network) network->nesting = FV_MAX(network->nesting, given->network->nesting + 1);
+    if (network->nesting >= FV_MAX_NESTING)
+        return fv_fail(FV_ERROR_OPTION, "networks are nested more than %d deep", FV_MAX_NESTING);
+    return add_name(network, name);
+}
+
+static fv_status choose_output(fv_graph *network, const cJSON *option) {
+    network->output = network->entry_count ? (int)network->names.count - 1 : 0;
+    if (!option) return FV_OK;
+    if (!fv_json_word(option))
+        return fv_fail(FV_ERROR_OPTION, "output must be a name, got %s",
+                       fv_json_describe(option).text);
+    return find_value(network, fv_json_word(option), "output", &network->output);
+}
+
+static fv_status find_last_uses(fv_graph *network) {
+    network->is_read = fv_alloc_zeros((size_t)network->names.count, sizeof(bool));
+    FV_NEED(network->is_read);
+    network->is_read[network->output] = true;
+    for (int i = network->entry_count - 1; i >= 0; i--) {
+        for (int j = network->entries[i].source_count - 1; j >= 0; j--) {
+            fv_source *source = &network->entries[i].sources[j];
+            source->is_last_use = !network->is_read[source->value];
+            network->is_read[source->value] = true;
+        }
+    }
+    return FV_OK;
+}
+
+fv_status fv_network_build(fv_layer *layer, const cJSON *options, fv_layer *const *layers,
+                           int count) {
+    fv_graph *network = layer->network = fv_object_new(FV_TYPE_NETWORK, sizeof *network, destroy);
+    FV_NEED(network);
+    network->entries = fv_alloc_zeros((size_t)count, sizeof *network->entries);
+    FV_NEED(network->entries);
+    FV_TRY(add_inputs(network, fv_json_get(options, "inputs")));
+    FV_SCOPED_TABLE fv_table seen = {0};
+    for (int i = 0; i < count; i++) FV_TRY(add_entry(network, layers[i], &seen));
+    FV_TRY(choose_output(network, fv_json_get(options, "output")));
+    FV_TRY(find_last_uses(network));
+    const cJSON *ties = fv_json_get(options, "tie");
+    return !ties || fv_tie_weights(layer, ties) == FV_OK ? FV_OK : fv_fail_within("tie");
+}

@@ -1,0 +1,40 @@
+/* A network: named entries in order. Its values are numbered, the inputs first and then the
+ * entries. It never changes once built, though the layers in it may. */
+#ifndef FV_LAYERS_NETWORK_H
+#define FV_LAYERS_NETWORK_H
+
+#include "core/layer.h"
+
+enum { FV_MAX_NESTING = 64 };
+
+typedef struct fv_source {
+    int value;
+    bool is_last_use; /* so the entry is handed the network's own reference, and may overwrite it */
+} fv_source;
+
+typedef struct fv_entry {
+    fv_layer *layer;
+    int same_as; /* the earlier entry whose layer it applies again, or -1 */
+    fv_source *sources;
+    int source_count;
+    char *comment; /* of a `same_as` entry */
+} fv_entry;
+
+typedef struct fv_graph {
+    fv_object object;
+    fv_table names; /* of the values */
+    int input_count, entry_count, output;
+    int most_sources, nesting;
+    fv_entry *entries;
+    bool *is_read; /* for each value: by an entry, or as the output */
+} fv_graph;
+
+static inline const char *fv_entry_name(const fv_graph *network, int entry) {
+    return fv_table_key(&network->names, network->input_count + entry);
+}
+
+/* Fills in a network layer from its `inputs`, `output` and `tie`, and borrowed layers. */
+fv_status fv_network_build(fv_layer *layer, const cJSON *options, fv_layer *const *layers,
+                           int count);
+
+#endif

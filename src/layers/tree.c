@@ -1,0 +1,125 @@
+#include "layers/tree.h"
+
+void fv_path_print(fv_buffer *out, const fv_path *path) {
+    if (!path) return;
+    fv_path_print(out, path->parent);
+    fv_buffer_print(out, "%s%s", path->parent ? "." : "", path->name);
+}
+
+static size_t path_text(char *text, size_t capacity, const fv_path *path) {
+    size_t used = path->parent ? path_text(text, capacity, path->parent) : 0;
+    used +=
+        (size_t)snprintf(text + used, capacity - used, "%s%s", path->parent ? "." : "", path->name);
+    return FV_MIN(used, capacity - 1);
+}
+
+fv_status fv_fail_in_layer(const fv_path *path, const char *type) {
+    if (!path) return type ? fv_fail_within("%s", type) : fv_failure();
+    char name[256];
+    path_text(name, sizeof name, path);
+    return type ? fv_fail_within("layer \"%s\" (%s)", name, type)
+                : fv_fail_within("layer \"%s\"", name);
+}
+
+static fv_status walk(fv_layer *layer, const fv_path *path, fv_visitor visit, void *state) {
+    FV_TRY(visit(layer, path, state));
+    const fv_graph *network = layer->network;
+    for (int i = 0; network && i < network->entry_count; i++)
+        if (network->entries[i].same_as < 0)
+            FV_TRY(walk(network->entries[i].layer, &(fv_path){path, fv_entry_name(network, i)},
+                        visit, state));
+    return FV_OK;
+}
+
+fv_status fv_walk(const fv_layer *layer, fv_visitor visit, void *state) {
+    return walk((fv_layer *)layer, NULL, visit, state);
+}
+
+/* Follows entry names for as long as there are networks, and leaves `*name` at what remains. */
+static fv_layer *descend(fv_layer *layer, const char **name) {
+    while (layer->network && **name) {
+        const fv_graph *network = layer->network;
+        size_t length = strcspn(*name, ".");
+        FV_SCOPED_MEMORY char *first = fv_copy_span(*name, length);
+        if (!first) return NULL;
+        int64_t value = fv_table_find_name(&network->names, first);
+        if (value < network->input_count) {
+            fv_guess guess = {.given = first};
+            for (int i = 0; i < network->entry_count; i++)
+                fv_guess_consider(&guess, fv_entry_name(network, i),
+                                  strlen(fv_entry_name(network, i)));
+            fv_guess_fail(&guess, FV_ERROR_OPTION, "entry");
+            return NULL;
+        }
+        layer = network->entries[value - network->input_count].layer;
+        *name += length + ((*name)[length] == '.');
+    }
+    return layer;
+}
+
+fv_layer *fv_layer_find(fv_layer *network, const char *path) {
+    if (!FV_IS(network, LAYER) || !FV_GIVEN(path)) return NULL;
+    fv_layer *layer = descend(network, &path);
+    if (!layer || !*path) return layer;
+    return FV_FAIL_NULL(FV_ERROR_OPTION, "a %s has no entry \"%s\": it is not a network",
+                        layer->class->type, path);
+}
+
+fv_weight *fv_find_weight(fv_layer *layer, const char *name) {
+    layer = descend(layer, &name);
+    if (!layer) return NULL;
+    fv_guess guess = {.given = name};
+    for (int i = 0; i < layer->declared.count; i++) {
+        fv_weight *weight = &layer->declared.weights[i];
+        if (strcmp(weight->name, name) == 0) return weight;
+        fv_guess_consider(&guess, weight->name, strlen(weight->name));
+    }
+    fv_guess_fail(&guess, FV_ERROR_OPTION, "weight");
+    return NULL;
+}
+
+typedef struct summary {
+    bool frozen, capturable;
+    uint64_t fingerprint;
+    fv_device *device;
+} summary;
+
+static fv_status summarise(fv_layer *layer, const fv_path *path, void *state) {
+    (void)path;
+    summary *s = state;
+    if (layer->network && layer->network->entry_count > 0) return FV_OK;
+    unsigned needed = FV_LAYER_CAPTURABLE | FV_LAYER_ON_DEVICE;
+    s->frozen &= layer->common.frozen;
+    s->capturable &= (layer->class->flags & needed) == needed;
+    s->fingerprint = fv_hash(s->fingerprint, &layer->revision, sizeof layer->revision);
+    for (int i = 0; i < layer->declared.count; i++) {
+        const fv_parameter *parameter = layer->declared.weights[i].parameter;
+        const fv_tensor *value = atomic_load(&parameter->value);
+        uintptr_t identity = (value ? (uintptr_t)value->storage : 0) + parameter->frozen;
+        s->fingerprint = fv_hash(s->fingerprint, &identity, sizeof identity);
+        if (value && !s->device) s->device = fv_device_of(value);
+    }
+    return FV_OK;
+}
+
+static summary summary_of(const fv_layer *layer) {
+    summary s = {true, true, FV_HASH_START, NULL};
+    fv_walk(layer, summarise, &s);
+    return s;
+}
+
+bool fv_is_frozen(const fv_layer *layer) {
+    return summary_of(layer).frozen;
+}
+
+uint64_t fv_fingerprint(const fv_layer *layer) {
+    return summary_of(layer).fingerprint;
+}
+
+bool fv_is_capturable(const fv_layer *layer) {
+    return summary_of(layer).capturable;
+}
+
+fv_device *fv_weights_device(const fv_layer *layer) {
+    return summary_of(layer).device;
+}

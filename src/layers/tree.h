@@ -1,0 +1,39 @@
+/* Going through a layer and all the layers inside it. */
+#ifndef FV_LAYERS_TREE_H
+#define FV_LAYERS_TREE_H
+
+#include "layers/network.h"
+
+/* The entry names that lead to a layer, innermost first; NULL at the top. */
+typedef struct fv_path {
+    const struct fv_path *parent;
+    const char *name;
+} fv_path;
+
+/* Appends the names, joined by dots. */
+void fv_path_print(fv_buffer *out, const fv_path *path);
+
+/* Puts `layer "path" (type)` before the current error; `type` may be NULL. */
+fv_status fv_fail_in_layer(const fv_path *path, const char *type);
+
+/* Visits a network before its entries, skips `same_as` entries, and stops at a failure. It
+ * allocates nothing, so a visitor that cannot fail makes a walk that cannot. */
+typedef fv_status (*fv_visitor)(fv_layer *layer, const fv_path *path, void *state);
+fv_status fv_walk(const fv_layer *layer, fv_visitor visit, void *state);
+
+/* Lends the weight at a dotted name. */
+fv_weight *fv_find_weight(fv_layer *layer, const char *name);
+
+/* Whether every layer in it is frozen. */
+bool fv_is_frozen(const fv_layer *layer);
+
+/* Changes whenever an option does, or a weight moves to other memory. */
+uint64_t fv_fingerprint(const fv_layer *layer);
+
+/* Whether every layer in it can be recorded in a graph. */
+bool fv_is_capturable(const fv_layer *layer);
+
+/* Where the first weight that has a value is; NULL if none has. */
+fv_device *fv_weights_device(const fv_layer *layer);
+
+#endif
