@@ -1,0 +1,60 @@
+cmake_minimum_required(VERSION 3.18)
+project(fovea VERSION 0.1.0 LANGUAGES C)
+
+option(FOVEA_CUDA "Build the NVIDIA device if the CUDA and cuDNN headers are found" ON)
+option(FOVEA_TESTS "Build the tests if CUnit is found" ON)
+option(FOVEA_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, RelWithDebInfo or Debug" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_POSIX_C_SOURCE=200809L)
+add_compile_options(-Wall -Wextra $<$<BOOL:${FOVEA_WERROR}>:-Werror>)
+
+include(cmake/dependencies.cmake)
+
+file(GLOB library_sources CONFIGURE_DEPENDS
+     src/*.c src/refcount/*.c src/core/*.c src/cpu/*.c src/layers/*.c src/io/*.c src/train/*.c src/check/*.c)
+add_library(fovea_objects OBJECT ${library_sources} src/cpu/kernels/portable.c)
+set_target_properties(fovea_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+target_include_directories(fovea_objects PUBLIC include src ${CJSON_INCLUDE_DIR})
+target_link_libraries(fovea_objects PRIVATE ${fovea_dependencies})
+# These let loops vectorise and change no result. Contraction would, from compiler to compiler.
+target_compile_options(fovea_objects PRIVATE -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=off)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_sources(fovea_objects PRIVATE src/cpu/kernels/avx2.c)
+  target_compile_definitions(fovea_objects PRIVATE FOVEA_AVX2)
+  set_source_files_properties(src/cpu/kernels/avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+endif()
+
+add_library(fovea SHARED $<TARGET_OBJECTS:fovea_objects>)
+add_library(fovea_static STATIC $<TARGET_OBJECTS:fovea_objects>)
+set_target_properties(fovea PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+set_target_properties(fovea_static PROPERTIES OUTPUT_NAME fovea)
+foreach(library fovea fovea_static)
+  target_include_directories(${library} PUBLIC include)
+  target_link_libraries(${library} PRIVATE ${fovea_dependencies})
+endforeach()
+
+file(GLOB program_sources CONFIGURE_DEPENDS cli/*.c)
+if(program_sources)
+  add_executable(fovea_program ${program_sources})
+  set_target_properties(fovea_program PROPERTIES OUTPUT_NAME fovea)
+  target_link_libraries(fovea_program PRIVATE fovea_static)
+endif()
+
+file(GLOB examples CONFIGURE_DEPENDS examples/*.c)
+foreach(source ${examples})
+  get_filename_component(example ${source} NAME_WE)
+  add_executable(${example} ${source})
+  target_link_libraries(${example} PRIVATE fovea_static)
+endforeach()
+
+if(FOVEA_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,16 @@
+find_path(CUNIT_INCLUDE_DIR CUnit/CUnit.h)
+find_library(CUNIT_LIBRARY cunit)
+if(NOT CUNIT_INCLUDE_DIR OR NOT CUNIT_LIBRARY)
+  message(STATUS "Fovea: no tests, since CUnit was not found; the package libcunit1-dev brings it")
+  return()
+endif()
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.c)
+add_executable(fovea_tests ${test_sources})
+set_target_properties(fovea_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_include_directories(fovea_tests PRIVATE . ../src ${CJSON_INCLUDE_DIR} ${CUNIT_INCLUDE_DIR})
+target_compile_definitions(fovea_tests PRIVATE
+  SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" BUILD_FOLDER="${PROJECT_BINARY_DIR}")
+target_compile_options(fovea_tests PRIVATE -O1)
+target_link_libraries(fovea_tests PRIVATE fovea_static ${fovea_dependencies} ${CUNIT_LIBRARY})
+add_test(NAME cunit COMMAND fovea_tests)

@@ -1,0 +1,70 @@
+/* Failing each allocation in turn: the library's own, and cJSON's. */
+#include "support/test.h"
+
+#include <cjson/cJSON.h>
+#include <errno.h>
+#include <stdlib.h>
+
+static struct {
+    atomic_llong made, live;
+    int64_t failing; /* the number of the first allocation that fails */
+    bool lasting;
+} faults;
+
+static void *allocate(size_t bytes) {
+    int64_t number = atomic_fetch_add(&faults.made, 1);
+    if (number == faults.failing || (faults.lasting && number > faults.failing)) {
+        errno = ENOMEM;
+        return NULL;
+    }
+    atomic_fetch_add(&faults.live, 1);
+    return malloc(bytes);
+}
+
+static void release(void *memory) {
+    if (memory) atomic_fetch_sub(&faults.live, 1);
+    free(memory);
+}
+
+static void *allocate_for_library(size_t bytes, void *user) {
+    (void)user;
+    return allocate(bytes);
+}
+
+static void release_for_library(void *memory, void *user) {
+    (void)user;
+    release(memory);
+}
+
+static void fail_in_turn(fv_status (*job)(void), bool lasting, const char *file, int line) {
+    faults.lasting = lasting;
+    for (faults.failing = 0;; faults.failing++) {
+        atomic_store(&faults.made, 0);
+        fv_error_clear();
+        fv_status status = job();
+        bool met_failure = atomic_load(&faults.made) > faults.failing;
+        bool is_allowed = status == FV_OK || (met_failure && status == FV_ERROR_MEMORY);
+        long long leaked = atomic_load(&faults.live);
+        if (!test_assert(is_allowed && leaked == 0, file, line,
+                         "with allocation %lld failing%s: status %d, %lld blocks leaked",
+                         (long long)faults.failing, lasting ? ", and all after it" : "",
+                         (int)status, leaked))
+            return;
+        if (!met_failure) break;
+    }
+    test_assert(faults.failing > 0, file, line, "the job allocates nothing");
+}
+
+void test_fail_each_allocation(fv_status (*job)(void), const char *file, int line) {
+    fv_allocator allocator = {sizeof allocator, allocate_for_library, release_for_library, NULL};
+    if (!test_assert(fv_set_allocator(&allocator) == FV_OK, file, line,
+                     "the allocator cannot be set"))
+        return;
+    cJSON_InitHooks(&(cJSON_Hooks){allocate, release});
+    fail_in_turn(job, false, file, line);
+    fail_in_turn(job, true, file, line);
+    cJSON_InitHooks(NULL);
+    faults.lasting = false;
+    faults.failing = -1;
+    fv_set_allocator(NULL);
+}
