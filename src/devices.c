@@ -58,15 +58,14 @@ fv_device *fv_open_device(const char *name) {
 }
 
 fv_buffer *fv_describe_devices(void) {
-    fv_buffer *text = fv_buffer_new();
-    if (!text) return NULL;
     fv_saved_error before = fv_error_save();
-    fv_cpu_describe(text);
+    FV_SCOPED fv_buffer *text = fv_buffer_new();
+    if (!text || fv_cpu_describe(text) != FV_OK) return NULL;
     fv_cuda_describe(text);
     fv_device *best = best_device();
     fv_buffer_print(text, "auto: %s, since %s\n", best->name,
                     best == fv_cpu_device() ? "no GPU is usable"
                                             : "cuDNN loads and the GPU answers");
     fv_error_restore(&before);
-    return fv_buffer_finish(text);
+    return fv_buffer_finish(fv_steal(&text));
 }

@@ -6,7 +6,9 @@
 #include "cpu/threads.h"
 
 fv_device *fv_cpu_device(void);
-void fv_cpu_describe(fv_buffer *text);
+
+/* Adds a line, which may say that the CPU is not usable. Fails only for lack of memory. */
+fv_status fv_cpu_describe(fv_buffer *text);
 
 /* For FV_F64 or FV_F32. */
 const fv_kernels *fv_cpu_kernels(const fv_context *ctx, fv_dtype dtype);

@@ -113,13 +113,15 @@ fv_device *fv_cpu_device(void) {
     return &device;
 }
 
-void fv_cpu_describe(fv_buffer *text) {
+fv_status fv_cpu_describe(fv_buffer *text) {
     FV_SCOPED fv_context *ctx = fv_context_on(fv_cpu_device());
+    if (!ctx && fv_error_code() == FV_ERROR_MEMORY) return FV_ERROR_MEMORY;
     if (ctx)
         fv_buffer_print(text, "cpu: %s kernels, threads: %d\n",
                         ((cpu_queue *)ctx->queue)->kernels->name, fv_cpu_thread_count(ctx));
     else
         fv_buffer_print(text, "cpu: not usable: %s\n", fv_error());
+    return FV_OK;
 }
 
 const fv_kernels *fv_cpu_kernels(const fv_context *ctx, fv_dtype dtype) {
