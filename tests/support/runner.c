@@ -99,7 +99,7 @@ bool test_assert(bool holds, const char *file, int line, const char *format, ...
     return holds;
 }
 
-static bool has_gpu(void) {
+bool test_has_gpu(void) {
     FV_SCOPED fv_context *ctx = fv_context_new("device=cuda");
     return ctx != NULL;
 }
@@ -128,11 +128,12 @@ static void run_current(void) {
     unsigned failures = CU_get_number_of_failure_records();
     memset(&current, 0, sizeof current);
     current.run = current_run();
-    if (current.run->on_gpu && !has_gpu())
+    if (current.run->on_gpu && !test_has_gpu())
         test_skip("no GPU");
     else
         run_checked(current.run);
     remove_files();
+    test_restore_variables();
 
     if (CU_get_number_of_failure_records() > failures) {
         failed++;

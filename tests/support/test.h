@@ -27,6 +27,9 @@ void test_register(const char *file, const char *name, void (*run)(void), test_k
 const char *test_device(void);
 bool test_on_gpu(void);
 
+/* Whether this machine has a GPU that the library can use. */
+bool test_has_gpu(void);
+
 /* Returns a new strict context on that device; `options` may be NULL, and may set `strict`. */
 fv_context *test_context(const char *options);
 
@@ -35,6 +38,14 @@ void test_skip(const char *reason);
 
 /* Lends the path of a file in a folder that is emptied after the test, until the test ends. */
 const char *test_path(const char *name);
+
+/* Sets an environment variable, or unsets it for NULL, until the test ends. */
+void test_set_variable(const char *name, const char *value);
+void test_restore_variables(void);
+
+/* Makes new contexts use the processor's `index`th set of CPU kernels, and lends its name; NULL
+ * past the last. A GPU has one set. */
+const char *test_use_kernels(int index);
 
 /* Records an assertion, and returns `holds`. */
 bool test_assert(bool holds, const char *file, int line, const char *format, ...) FV_PRINTF(4, 5);
