@@ -1,0 +1,129 @@
+/* Replaying a step. A kind of batch runs eagerly the first time, which compiles its kernels and
+ * sets up the optimizer's state; it is recorded the second time, and replayed from then on. */
+#include "train/step.h"
+
+#include "core/recording.h"
+#include "layers/tree.h"
+
+#define SPARE_BYTES ((size_t)64 << 20)
+
+/* All but the batch that decides what work a step queues. */
+typedef struct setup {
+    uint64_t network, loss, optimizer;
+} setup;
+
+struct fv_capture {
+    fv_step *step;
+    setup setup;
+    int count;
+    fv_tensor *batch[FV_MAX_DATA_TENSORS]; /* the fixed buffers that the recording reads */
+    bool was_tried;
+    fv_recording *recording; /* NULL until tried, and if that failed */
+};
+
+void fv_capture_free(fv_capture *capture) {
+    if (!capture) return;
+    fv_recording_free(capture->recording);
+    fv_unref_all(capture->batch, capture->count);
+    fv_free(capture);
+}
+
+static setup setup_of(const fv_step *step) {
+    return (setup){fv_fingerprint(step->network), fv_fingerprint(step->loss),
+                   step->optimizer->revision};
+}
+
+static bool fits(const fv_capture *capture, const setup *now, fv_tensor *const *batch, int count) {
+    if (memcmp(&capture->setup, now, sizeof *now) != 0 || capture->count != count) return false;
+    for (int i = 0; i < count; i++)
+        if (capture->batch[i]->dtype != batch[i]->dtype ||
+            !fv_shape_equal(&capture->batch[i]->shape, &batch[i]->shape))
+            return false;
+    return true;
+}
+
+static fv_capture *move_to_front(fv_step *step, int place) {
+    fv_capture *capture = step->captures[place];
+    for (; place > 0; place--) step->captures[place] = step->captures[place - 1];
+    return step->captures[0] = capture;
+}
+
+/* An optimizer's earlier revision never comes back, so what was made for one only wastes memory. */
+static void drop_outdated(fv_step *step) {
+    int kept = 0;
+    for (int i = 0; i < FV_CAPTURE_LIMIT && step->captures[i]; i++) {
+        fv_capture *capture = step->captures[i];
+        step->captures[i] = NULL;
+        if (capture->setup.optimizer == step->optimizer->revision)
+            step->captures[kept++] = capture;
+        else
+            fv_capture_free(capture);
+    }
+}
+
+static fv_status load_batch(const fv_capture *capture, fv_tensor *const *batch) {
+    for (int i = 0; i < capture->count; i++)
+        FV_TRY(fv_copy(capture->step->ctx, capture->batch[i], batch[i]));
+    return FV_OK;
+}
+
+static fv_status run_loaded(void *argument) {
+    const fv_capture *capture = argument;
+    return fv_step_run_eagerly(capture->step, capture->batch, capture->count);
+}
+
+/* It runs on the fixed buffers too, so that the recording asks for the very same kernels. */
+static fv_status rehearse(fv_capture *capture, fv_tensor *const *batch) {
+    fv_context *ctx = capture->step->ctx;
+    for (int i = 0; i < capture->count; i++)
+        FV_NEED(capture->batch[i] = fv_tensor_empty_like(ctx, batch[i]->dtype, batch[i]));
+    FV_TRY(load_batch(capture, batch));
+    FV_TRY(run_loaded(capture));
+    capture->setup = setup_of(capture->step);
+    return FV_OK;
+}
+
+static fv_status run_first(fv_step *step, fv_tensor *const *batch, int count) {
+    fv_capture *capture = fv_alloc(sizeof *capture);
+    FV_NEED(capture);
+    *capture = (fv_capture){step, .count = count};
+    fv_status status = rehearse(capture, batch);
+    if (status != FV_OK) {
+        fv_capture_free(capture);
+        return status;
+    }
+    drop_outdated(step);
+    fv_capture_free(step->captures[FV_CAPTURE_LIMIT - 1]);
+    step->captures[FV_CAPTURE_LIMIT - 1] = capture;
+    move_to_front(step, FV_CAPTURE_LIMIT - 1);
+    return FV_OK;
+}
+
+static void try_recording(fv_capture *capture) {
+    fv_context *ctx = capture->step->ctx;
+    /* The recording has memory of its own, so what the eager run left cached would lie idle. */
+    fv_pool_trim(fv_context_pool(ctx), SPARE_BYTES);
+    fv_saved_error callers_error = fv_error_save();
+    capture->recording = fv_record(ctx, run_loaded, capture);
+    fv_error_restore(&callers_error);
+    capture->was_tried = true;
+}
+
+static fv_status run_again(fv_capture *capture, fv_tensor *const *batch) {
+    fv_step *step = capture->step;
+    FV_TRY(load_batch(capture, batch));
+    FV_TRY(fv_optimizer_send_rule(step->optimizer, step->ctx));
+    if (!capture->was_tried) try_recording(capture);
+    if (!capture->recording) return run_loaded(capture);
+    FV_TRY(fv_replay(step->ctx, capture->recording));
+    step->items += fv_batch_items(batch, capture->count);
+    return FV_OK;
+}
+
+fv_status fv_step_run_captured(fv_step *step, fv_tensor *const *batch, int count) {
+    setup now = setup_of(step);
+    for (int i = 0; i < FV_CAPTURE_LIMIT && step->captures[i]; i++)
+        if (fits(step->captures[i], &now, batch, count))
+            return run_again(move_to_front(step, i), batch);
+    return run_first(step, batch, count);
+}

@@ -1,0 +1,49 @@
+#include "train/progress.h"
+
+#include "core/os.h"
+
+#define SECONDS_BETWEEN_BARS 0.2
+#define SECONDS_BETWEEN_LINES 30.0
+#define ERASE_TO_END "\033[K"
+
+enum { BAR_WIDTH = 24 };
+
+fv_progress fv_progress_on(FILE *stream, int64_t epochs) {
+    return (fv_progress){stream, epochs, .is_terminal = stream && fv_os_is_terminal(stream)};
+}
+
+bool fv_progress_is_due(const fv_progress *progress, double seconds) {
+    double pause = progress->is_terminal ? SECONDS_BETWEEN_BARS : SECONDS_BETWEEN_LINES;
+    return progress->stream && seconds - progress->shown_at >= pause;
+}
+
+static void print_bar(FILE *stream, const fv_fit_report *report) {
+    char bar[BAR_WIDTH + 1] = {0};
+    int64_t filled = BAR_WIDTH * report->step / report->step_count;
+    for (int i = 0; i < BAR_WIDTH; i++) bar[i] = i < filled ? '#' : '.';
+    fprintf(stream, "[%s]  ", bar);
+}
+
+void fv_progress_show(fv_progress *progress, const fv_fit_report *report) {
+    FILE *stream = progress->stream;
+    if (!stream) return;
+    bool is_counted = report->step_count > 0;
+    fprintf(stream, "%sepoch %lld/%lld  ", progress->is_terminal ? "\r" : "",
+            (long long)report->epoch + 1, (long long)progress->epochs);
+    if (progress->is_terminal && is_counted) print_bar(stream, report);
+    fprintf(stream, "step %lld", (long long)report->step);
+    if (is_counted) fprintf(stream, "/%lld", (long long)report->step_count);
+    fprintf(stream, "  loss %.4g  %.1f s%s", report->loss, report->seconds,
+            progress->is_terminal ? ERASE_TO_END : "");
+    progress->line_is_open = progress->is_terminal && !report->epoch_finished;
+    if (!progress->line_is_open) fputc('\n', stream);
+    fflush(stream);
+    progress->shown_at = report->seconds;
+}
+
+void fv_progress_finish(fv_progress *progress) {
+    if (!progress->line_is_open) return;
+    fputc('\n', progress->stream);
+    fflush(progress->stream);
+    progress->line_is_open = false;
+}

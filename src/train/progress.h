@@ -1,0 +1,25 @@
+/* Showing how training goes: a bar on a terminal, and plain lines elsewhere. */
+#ifndef FV_TRAIN_PROGRESS_H
+#define FV_TRAIN_PROGRESS_H
+
+#include <fovea/train.h>
+
+typedef struct fv_progress {
+    FILE *stream; /* NULL for silence */
+    int64_t epochs;
+    bool is_terminal;
+    bool line_is_open;
+    double shown_at; /* in a report's seconds */
+} fv_progress;
+
+fv_progress fv_progress_on(FILE *stream, int64_t epochs);
+
+/* Whether it is time to show something. That is seldom, since the loss makes a GPU's host wait. */
+bool fv_progress_is_due(const fv_progress *progress, double seconds);
+
+void fv_progress_show(fv_progress *progress, const fv_fit_report *report);
+
+/* Ends a bar's unfinished line. */
+void fv_progress_finish(fv_progress *progress);
+
+#endif

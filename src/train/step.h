@@ -1,0 +1,52 @@
+/* The inside of a step: step.c does its work, and capture.c records and replays that. */
+#ifndef FV_TRAIN_STEP_H
+#define FV_TRAIN_STEP_H
+
+#include "train/optimizer.h"
+
+#include <fovea/train.h>
+
+enum { FV_CAPTURE_LIMIT = 4 };
+
+typedef struct fv_capture fv_capture;
+
+/* The loss summed over some items. */
+typedef struct fv_loss_total {
+    double sum;
+    int64_t items;
+} fv_loss_total;
+
+struct fv_step {
+    fv_object object;
+    fv_context *ctx;
+    fv_layer *network, *loss;
+    fv_optimizer *optimizer;
+    fv_deltas *deltas;   /* empty between steps */
+    fv_tensor *loss_sum; /* an f64 scalar on the device, over `items` */
+    int64_t items;
+    bool is_capturable;
+    fv_capture *captures[FV_CAPTURE_LIMIT]; /* the last used first, then NULLs */
+};
+
+/* The items in a batch, by its target. */
+static inline int64_t fv_batch_items(fv_tensor *const *batch, int count) {
+    const fv_shape *target = &batch[count - 1]->shape;
+    return target->rank > 0 ? target->dims[0] : 1;
+}
+
+/* Queues forward, loss, backward and update, one primitive after another. */
+fv_status fv_step_run_eagerly(fv_step *step, fv_tensor *const *batch, int count);
+
+/* The same work: eagerly for a new kind of batch, and from its second time on as one replay. */
+fv_status fv_step_run_captured(fv_step *step, fv_tensor *const *batch, int count);
+
+void fv_capture_free(fv_capture *capture);
+
+/* As fv_step_loss, but adds to `total`. */
+fv_status fv_step_collect_loss(fv_step *step, fv_loss_total *total);
+
+static inline double fv_mean_loss(fv_loss_total total) {
+    return total.items > 0 ? total.sum / (double)total.items : NAN;
+}
+
+#endif
