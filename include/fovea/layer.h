@@ -30,8 +30,7 @@ FV_API fv_status fv_layer_get(const fv_layer *layer, const char *option, char *t
 /* Reads an option that is one number, or true (1) or false (0). Fails for any other. */
 FV_API fv_status fv_layer_get_number(const fv_layer *layer, const char *option, double *value);
 
-/* Lends the layer at a dotted path of entry names, such as "block1.conv". Fails if there is none.
- */
+/* Lends the layer at a dotted path of entry names, such as "block1.conv". Fails if none is. */
 FV_API fv_layer *fv_layer_find(fv_layer *network, const char *path);
 
 /* Applies the shape rules alone, and fails as fv_eval would on such inputs. */
@@ -52,8 +51,8 @@ FV_API fv_status fv_to(fv_layer *layer, fv_context *ctx);
 /* Returns a new dictionary of the parameters by dotted name; a shared one is there once. */
 FV_API fv_dict *fv_layer_parameters(fv_layer *layer);
 
-/* Lends the parameter's tensor, until it is moved, loaded or given another precision. An optimizer
- * or fv_tensor_write changes it in place. */
+/* Lends the parameter's tensor, until it is moved, loaded, initialised or given another precision.
+ * An optimizer or fv_tensor_write changes it in place. */
 FV_API fv_tensor *fv_parameter_tensor(const fv_parameter *parameter);
 
 /* Whether it gets gradients: it is neither frozen nor state. False for NULL. */

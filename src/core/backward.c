@@ -50,6 +50,7 @@ static fv_status deliver(walk *w, fv_context *ctx, fv_object *target, fv_tensor 
 
 static fv_status run_accumulate(fv_node *node) {
     fv_call call = fv_call_of(node, true);
+    FV_TRY(fv_call_count_fallback(&call));
     bool as_it_came =
         (node->class->flags & (FV_LAYER_ON_DEVICE | FV_LAYER_F64_ONLY)) == FV_LAYER_ON_DEVICE;
     call.gradient =
@@ -58,11 +59,12 @@ static fv_status run_accumulate(fv_node *node) {
     FV_NEED(call.gradient);
     fv_status status = fv_call_outcome(&call, node->class->accumulate(&call));
     fv_unref(call.gradient);
-    return status == FV_OK ? FV_OK : fv_fail_within("the backward pass of %s", node->class->type);
+    return status;
 }
 
 static fv_status visit(walk *w, fv_node *node) {
     fv_status status = run_accumulate(node);
+    if (status != FV_OK) status = fv_fail_within("the backward pass of %s", node->class->type);
     for (int i = 0; i < node->edge_count; i++) {
         fv_edge *edge = &node->edges[i];
         fv_tensor *gradient = NULL;

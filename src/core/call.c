@@ -17,6 +17,11 @@ fv_call fv_call_of(fv_node *node, bool backward) {
     return call;
 }
 
+fv_status fv_call_count_fallback(const fv_call *call) {
+    if (call->ctx == call->node->ctx) return FV_OK;
+    return fv_context_fall_back(call->node->ctx, "a layer written for the host");
+}
+
 fv_tensor *fv_call_present(const fv_call *call, fv_tensor *tensor, fv_dtype dtype) {
     if (on_device(call)) return fv_converted(call->ctx, tensor, dtype);
     return fv_arranged(call->ctx, tensor, dtype, fv_row_major());

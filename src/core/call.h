@@ -18,6 +18,9 @@ struct fv_call {
 
 fv_call fv_call_of(fv_node *node, bool backward);
 
+/* Counts a call that leaves its context's device for the CPU, or refuses it. */
+fv_status fv_call_count_fallback(const fv_call *call);
+
 /* A new reference to the tensor as the layer must see it. */
 fv_tensor *fv_call_present(const fv_call *call, fv_tensor *tensor, fv_dtype dtype);
 

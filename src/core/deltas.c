@@ -25,9 +25,18 @@ void fv_deltas_clear(fv_deltas *deltas) {
     if (FV_IS(deltas, DELTAS)) clear(deltas);
 }
 
+static fv_tensor *gradient_of(const fv_deltas *deltas, const void *target) {
+    return fv_table_get(&deltas->gradients, &target, sizeof target);
+}
+
 fv_status fv_deltas_add(fv_deltas *deltas, fv_context *ctx, void *target, fv_tensor *gradient) {
     FV_SCOPED fv_tensor *addend = gradient;
+    FV_NEED(addend);
     fv_table *table = &deltas->gradients;
+    /* What arrives may be the caller's own gradient, handed through, which it is free to change. */
+    if (!gradient_of(deltas, target) && !fv_tensor_is_exclusive(addend))
+        fv_replace(&addend, fv_copied(ctx, addend, addend->dtype, fv_layout_of(addend)));
+    FV_NEED(addend);
     int64_t index = fv_table_find(table, &target, sizeof target);
     if (index < 0) {
         index = table->count;
@@ -50,10 +59,6 @@ void fv_deltas_remove(fv_deltas *deltas, fv_parameter *const *targets, int64_t c
     for (int64_t i = 0; i < table->count; i++)
         if (table->entries[i].value) return;
     clear(deltas);
-}
-
-static fv_tensor *gradient_of(const fv_deltas *deltas, const void *target) {
-    return fv_table_get(&deltas->gradients, &target, sizeof target);
 }
 
 fv_tensor *fv_deltas_parameter(const fv_deltas *deltas, const fv_parameter *parameter) {

@@ -74,8 +74,7 @@ static fv_status find_output_spec(const fv_layer *layer, fv_result *const *input
 
 static fv_status run_eval(fv_call *call, const fv_layer *layer, fv_result **inputs) {
     fv_node *node = call->node;
-    if (call->ctx != node->ctx)
-        FV_TRY(fv_context_fall_back(node->ctx, "a layer written for the host"));
+    FV_TRY(fv_call_count_fallback(call));
     FV_TRY(find_output_spec(layer, inputs, node->input_count, &node->output_spec));
     FV_TRY(take_inputs(call, inputs));
     FV_TRY(take_weights(call, &layer->declared));

@@ -94,7 +94,7 @@ fv_status fv_layer_shape(const fv_layer *layer, const fv_spec *inputs, int count
                       inputs[0].shape};
     if (class->shape) FV_TRY(class->shape(layer->settings->values, inputs, count, &result));
     FV_TRY(fv_spec_check(result.dtype, &result.shape));
-    *output = result;
+    *output = (fv_spec){result.dtype, fv_shape_of(result.shape.dims, result.shape.rank)};
     return FV_OK;
 }
 

@@ -17,8 +17,7 @@ typedef struct fv_loop {
 /* Over the shape and memory order of `lead`, which is tensor 0; the others broadcast to it. */
 fv_loop fv_loop_over(const fv_tensor *lead, fv_tensor *const *others, int count);
 
-/* For summing `input` (tensor 0) into `output` (tensor 1): the axes that stay, and those that go.
- */
+/* For summing `input` (tensor 0) into `output` (tensor 1): the axes that stay and that go. */
 void fv_loop_split(const fv_tensor *input, fv_tensor *output, fv_loop *kept, fv_loop *summed);
 
 /* A tensor's offset at the loop's `index`th element. */

@@ -4,8 +4,7 @@
 
 #include <string.h>
 
-/* Sizes are rounded up to one of eight steps between powers of two, which wastes under an eighth.
- */
+/* Sizes round up to one of eight steps between powers of two, which wastes under an eighth. */
 enum { SMALLEST_SHIFT = 6, STEPS = 8, CLASS_COUNT = 58 * STEPS };
 #define ALWAYS_CACHED ((size_t)64 << 20)
 

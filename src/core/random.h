@@ -9,8 +9,7 @@
 #define SHARED_FUNCTION static inline
 #include "core/philox.h"
 
-/* Draws made on the host, for weights and shuffles, are numbered from here: clear of the device's.
- */
+/* Draws made on the host, for weights and shuffles, count from here, clear of the device's. */
 #define FV_FIRST_HOST_DRAW ((int64_t)1 << 62)
 
 static inline int64_t fv_next_host_draw(fv_context *ctx) {

@@ -44,8 +44,11 @@ static fv_status record_into(fv_context *ctx, fv_recording *recording,
     ctx->recording = recording;
     fv_status status = work(argument);
     ctx->recording = NULL;
-    FV_TRY(class->end_recording(ctx->queue, &recording->graph));
-    return status != FV_OK ? status : recording->status;
+    fv_saved_error cause = fv_error_save(); /* work that failed may make the ending fail too */
+    fv_status ending = class->end_recording(ctx->queue, &recording->graph);
+    if (status == FV_OK) return ending != FV_OK ? ending : recording->status;
+    fv_error_restore(&cause);
+    return status;
 }
 
 fv_recording *fv_record(fv_context *ctx, fv_status (*work)(void *argument), void *argument) {

@@ -19,7 +19,7 @@ typedef struct function {
 } function;
 
 static const function functions[] = {
-    [FV_RELU] = {NEEDS_OUTPUT, "max(x, 0)", "where(f > 0, dy, 0)", ""},
+    [FV_RELU] = {NEEDS_OUTPUT, "max(x, 0)", "where(f <= 0, 0, dy)", ""},
     [FV_SIGMOID] = {NEEDS_OUTPUT, "1 / (1 + exp(-x))", "dy * f * (1 - f)", ""},
     [FV_TANH] = {NEEDS_OUTPUT, "tanh(x)", "dy * (1 - f * f)", ""},
     [FV_ELU] = {NEEDS_OUTPUT, "where(x > 0, x, expm1(x))", "where(f > 0, dy, dy * (f + 1))", ""},
@@ -30,16 +30,17 @@ static const function functions[] = {
                        ""},
     [FV_GELU] = {NEEDS_INPUT, "x * h", "dy * (h + 0.3989422804014327 * x * exp(-0.5 * x * x))",
                  "0.5 + 0.5 * erf(0.7071067811865476 * x)"},
-    [FV_GELU_TANH] =
-        {NEEDS_INPUT, "0.5 * x * (1 + h)",
-         "0.5 * dy * (1 + h + x * (1 - h * h) * 0.7978845608028654 * (1 + 0.134145 * x * x))",
-         "tanh(0.7978845608028654 * (x + 0.044715 * x * x * x))"},
+    /* Far out, 1 - h h is zero; the cap keeps it from meeting an x x that has overflowed. */
+    [FV_GELU_TANH] = {NEEDS_INPUT, "0.5 * x * (1 + h)",
+                      "0.5 * dy * (1 + h + x * (1 - h * h) * 0.7978845608028654 * "
+                      "(1 + 0.134145 * min(x * x, 1000)))",
+                      "tanh(0.7978845608028654 * (x + 0.044715 * x * x * x))"},
     [FV_SOFTPLUS] = {NEEDS_INPUT, "where(h, x, log1p(exp(x)))", "where(h, dy, dy / (1 + exp(-x)))",
                      "x > 20"},
     [FV_MISH] = {NEEDS_INPUT, "x * h", "dy * (h + x * (1 - h * h) / (1 + exp(-x)))",
                  "tanh(log1p(exp(x)))"},
-    [FV_HARDSWISH] = {NEEDS_INPUT, "x * min(max(x + 3, 0), 6) / 6",
-                      "where(x <= -3, 0, where(x < 3, dy * (x / 3 + 0.5), dy))", ""},
+    [FV_HARDSWISH] = {NEEDS_INPUT, "x * (min(max(x + 3, 0), 6) / 6)",
+                      "where(x <= -3, 0, where(x >= 3, dy, dy * (x / 3 + 0.5)))", ""},
     [FV_HARDSIGMOID] = {NEEDS_INPUT, "min(max(x + 3, 0), 6) / 6",
                         "where((x > -3) * (x < 3), dy / 6, 0)", ""},
     [FV_IDENTITY] = {NEEDS_NOTHING, "x", "dy", ""},
@@ -83,11 +84,12 @@ static fv_status eval(fv_call *call) {
 
 static fv_status accumulate(fv_call *call) {
     need kept = backward_need(fv_call_settings(call));
-    fv_tensor *dy = fv_call_gradient(call);
     fv_tensor *known = kept == NEEDS_INPUT    ? fv_call_input(call, 0)
                        : kept == NEEDS_OUTPUT ? fv_call_output(call)
-                                              : dy;
-    FV_NEED(known && (dy = fv_call_gradient_in(call, fv_layout_of(known))));
+                                              : NULL;
+    FV_NEED(known || kept == NEEDS_NOTHING);
+    fv_tensor *dy = known ? fv_call_gradient_in(call, fv_layout_of(known)) : fv_call_gradient(call);
+    FV_NEED(dy);
     return apply(call, fv_call_input_gradient_over(call, 0), known,
                  kept == NEEDS_OUTPUT ? known : NULL, dy);
 }

@@ -44,6 +44,8 @@ const fv_layer_class *fv_find_class(const char *type) {
 static fv_status check_class(const fv_layer_class *class) {
     if (!class->eval || !class->accumulate)
         return fv_fail(FV_ERROR_ARGUMENT, "it needs both `eval` and `accumulate`");
+    if (class->max_inputs > 0 && class->max_inputs < class->min_inputs)
+        return fv_fail(FV_ERROR_ARGUMENT, "its `max_inputs` is less than its `min_inputs`");
     for (const fv_option *option = class->options; option && option->name; option++)
         if (fv_json_key_is_known(option->name, FV_RESERVED_KEYS))
             return fv_fail(FV_ERROR_ARGUMENT, "the name \"%s\" is reserved", option->name);

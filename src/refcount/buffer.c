@@ -23,7 +23,8 @@ size_t fv_buffer_size(const fv_buffer *buffer) {
 
 char *fv_buffer_extend(fv_buffer *buffer, size_t size) {
     if (buffer->failed) return NULL;
-    char *data = fv_grow(buffer->data, &buffer->capacity, buffer->size + size + 1, 1);
+    size_t wanted = size < SIZE_MAX - buffer->size ? buffer->size + size + 1 : SIZE_MAX;
+    char *data = fv_grow(buffer->data, &buffer->capacity, wanted, 1);
     if (!data) {
         buffer->failed = true;
         return NULL;

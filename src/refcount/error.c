@@ -44,8 +44,7 @@ fv_status fv_fail_within(const char *format, ...) {
 
 fv_status fv_fail_null(const char *function, const char *what) {
     if (last.code == FV_OK) return fv_fail(FV_ERROR_ARGUMENT, "%s: `%s` is NULL", function, what);
-    /* The last error may be unrelated, so say who got the NULL; a chain keeps its last link only.
-     */
+    /* The last error may be unrelated, so say who got the NULL; only the last link is kept. */
     snprintf(last.message + last.cause_length, sizeof last.message - last.cause_length,
              " (later, %s got NULL for `%s`)", function, what);
     return last.code;

@@ -23,8 +23,7 @@ void fv_free(void *memory);
 char *fv_copy_text(const char *text);
 char *fv_copy_span(const char *text, size_t length);
 
-/* Returns `array`, or a larger copy of it, with room for `wanted` items; NULL leaves it as it was.
- */
+/* Returns `array`, or a larger copy, with room for `wanted` items; NULL leaves it as it was. */
 void *fv_grow(void *array, size_t *capacity, size_t wanted, size_t item_size);
 
 /* Marks a pointer variable whose memory is freed when it goes out of scope. */

@@ -24,6 +24,10 @@ const char *fv_type_name(fv_type type) {
     return (unsigned)type < FV_TYPE_COUNT ? type_names[type] : "stray pointer";
 }
 
+const char *fv_type_article(fv_type type) {
+    return type == FV_TYPE_OPTIMIZER ? "an" : "a";
+}
+
 void *fv_object_new(fv_type type, size_t size, void (*destroy)(void *self)) {
     fv_object *object = fv_alloc_zeros(1, size);
     if (!object) return NULL;
@@ -109,8 +113,9 @@ bool fv_object_is(const void *object, fv_type type, const char *function, const 
     }
     if (was_released(header, function)) return false;
     if (header->type == type) return true;
-    fv_fail(FV_ERROR_ARGUMENT, "%s: expected a %s for `%s`, got a %s", function, fv_type_name(type),
-            what, fv_type_name(header->type));
+    fv_fail(FV_ERROR_ARGUMENT, "%s: expected %s %s for `%s`, got %s %s", function,
+            fv_type_article(type), fv_type_name(type), what, fv_type_article(header->type),
+            fv_type_name(header->type));
     return false;
 }
 

@@ -40,6 +40,7 @@ typedef struct fv_object {
 void *fv_object_new(fv_type type, size_t size, void (*destroy)(void *self));
 
 const char *fv_type_name(fv_type type);
+const char *fv_type_article(fv_type type);
 
 /* Whether the caller's reference is the only one. */
 bool fv_is_unique(const void *object);
@@ -50,8 +51,7 @@ void fv_replace(void *variable, void *object);
 /* Releases each of `count` references in an array of pointers, which may be NULL. */
 void fv_unref_all(const void *array, int64_t count);
 
-/* Objects made less objects destroyed by this thread: a leak test that other threads cannot upset.
- */
+/* Objects made less those destroyed by this thread: a leak test that others cannot upset. */
 int64_t fv_thread_object_balance(void);
 
 /* Whether a public argument is a live object of that type; if not, leaves an error. */

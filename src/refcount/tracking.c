@@ -94,15 +94,17 @@ static void print_frames(fv_buffer *text, const fv_origin *origin) {
 void fv_fail_released(const fv_object *object, const char *function) {
     FV_SCOPED fv_buffer *frames = fv_buffer_new();
     if (frames) print_frames(frames, object->origin);
-    fv_fail(FV_ERROR_STATE, "%s: a %s was used after its release; it was made at\n%s", function,
-            fv_type_name(object->type), frames ? fv_buffer_data(frames) : "");
+    fv_fail(FV_ERROR_STATE, "%s: %s %s was used after its release; it was made at\n%s", function,
+            fv_type_article(object->type), fv_type_name(object->type),
+            frames ? fv_buffer_data(frames) : "");
 }
 
 void fv_print_origins(fv_buffer *text) {
     pthread_mutex_lock(&lock);
     for (const fv_origin *origin = ring.next; origin != &ring; origin = origin->next) {
         if (origin->is_marker || origin->object == &text->object) continue;
-        fv_buffer_print(text, "a %s made at\n", fv_type_name(origin->object->type));
+        fv_type type = origin->object->type;
+        fv_buffer_print(text, "%s %s made at\n", fv_type_article(type), fv_type_name(type));
         print_frames(text, origin);
     }
     pthread_mutex_unlock(&lock);
