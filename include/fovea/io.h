@@ -1,6 +1,6 @@
 /* Model files and tensor files; docs/formats.md describes them. A file is written under a
  * temporary name and renamed, so a failed save leaves the old one. Calls fail with FV_ERROR_IO or
- * FV_ERROR_FORMAT, and name the file. */
+ * FV_ERROR_FORMAT, or as fv_layer_new does for a model's layers, and name the file. */
 #ifndef FOVEA_IO_H
 #define FOVEA_IO_H
 
@@ -19,8 +19,9 @@ FV_API fv_status fv_save(fv_layer *layer, const char *path);
 /* Returns a new buffer with the same bytes; `format` is "json" or "safetensors". */
 FV_API fv_buffer *fv_save_memory(fv_layer *layer, const char *format);
 
-/* Replaces all weights with those of a tensor file or a model file. A mismatch lists the missing,
- * unexpected and misshapen names, and leaves the layer as it was. */
+/* Replaces all weights with those of a tensor file or a model file, each on the device where it is.
+ * A mismatch is FV_ERROR_SHAPE, and lists the missing, unexpected and misshapen names. On failure
+ * the layer is as it was. */
 FV_API fv_status fv_load_weights(fv_layer *layer, const char *path);
 
 /* Lends the JSON text of the model's `meta` object, until it is set; NULL, with no error, if there
@@ -33,7 +34,7 @@ FV_API fv_status fv_layer_set_meta(fv_layer *layer, const char *json);
 /* Returns a new dictionary of the host tensors in a safetensors file. */
 FV_API fv_dict *fv_tensors_load(const char *path);
 
-/* Writes a dictionary of tensors as a safetensors file. */
+/* Writes a dictionary of tensors or parameters, on any device, as a safetensors file. */
 FV_API fv_status fv_tensors_save(const fv_dict *tensors, const char *path);
 
 /* Returns a new host tensor from an IDX file, gzipped or not. 8- and 16-bit signed integers become

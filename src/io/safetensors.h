@@ -1,0 +1,16 @@
+/* The safetensors format: a length, a JSON header of that length, and the tensors' bytes. */
+#ifndef FV_IO_SAFETENSORS_H
+#define FV_IO_SAFETENSORS_H
+
+#include "io/stored.h"
+
+/* Reads the header into an empty catalog, and checks that the tensors fill the rest exactly. */
+fv_status fv_safetensors_open(fv_catalog *catalog, const fv_reader *reader);
+
+/* Lends the model's JSON from such a catalog; NULL, with no error, if the file has none. */
+const char *fv_safetensors_model(const fv_catalog *catalog);
+
+/* Writes a dictionary of tensors or parameters, with a model's JSON unless that is NULL. */
+fv_status fv_safetensors_write(fv_writer *writer, const fv_dict *tensors, const char *model);
+
+#endif

@@ -1,0 +1,44 @@
+/* Saving a model in either format. */
+#include "io/json_weights.h"
+#include "io/model_json.h"
+#include "io/safetensors.h"
+
+#include <fovea/io.h>
+
+static fv_status write_json(fv_writer *writer, const void *layer) {
+    FV_SCOPED fv_buffer *text = fv_model_json(layer);
+    FV_SCOPED fv_dict *parameters = text ? fv_layer_parameters((fv_layer *)layer) : NULL;
+    FV_NEED(parameters);
+    if (fv_dict_count(parameters) > 0) {
+        fv_buffer_truncate(text, text->size - 1); /* the weights go before the closing brace */
+        fv_buffer_print(text, ",\n \"weights\": ");
+        FV_TRY(fv_writer_drain(writer, text));
+        FV_TRY(fv_json_weights_write(writer, parameters));
+        fv_buffer_print(text, "}");
+    }
+    fv_buffer_print(text, "\n");
+    return fv_writer_drain(writer, text);
+}
+
+static fv_status write_safetensors(fv_writer *writer, const void *layer) {
+    FV_SCOPED fv_buffer *text = fv_model_json(layer);
+    FV_SCOPED fv_dict *parameters = text ? fv_layer_parameters((fv_layer *)layer) : NULL;
+    FV_NEED(parameters);
+    return fv_safetensors_write(writer, parameters, text->data);
+}
+
+fv_status fv_save(fv_layer *layer, const char *path) {
+    FV_NEED(FV_IS(layer, LAYER) && FV_GIVEN(path));
+    if (fv_ends_with(path, ".json")) return fv_write_file(path, write_json, layer);
+    if (fv_ends_with(path, ".safetensors")) return fv_write_file(path, write_safetensors, layer);
+    fv_fail(FV_ERROR_ARGUMENT, "a model's name must end in .json or .safetensors");
+    return fv_fail_in_file(path);
+}
+
+fv_buffer *fv_save_memory(fv_layer *layer, const char *format) {
+    if (!FV_IS(layer, LAYER) || !FV_GIVEN(format)) return NULL;
+    if (strcmp(format, "json") == 0) return fv_write_memory(write_json, layer);
+    if (strcmp(format, "safetensors") == 0) return fv_write_memory(write_safetensors, layer);
+    return FV_FAIL_NULL(FV_ERROR_ARGUMENT,
+                        "the format must be \"json\" or \"safetensors\", got \"%.60s\"", format);
+}
