@@ -1,0 +1,55 @@
+/* The command line. A command's table of flags drives its parsing, its checks and its help. */
+#ifndef CLI_ARGUMENTS_H
+#define CLI_ARGUMENTS_H
+
+#include "support.h"
+
+enum { MAX_FLAGS = 16, SHAPES_SIZE = 1024 };
+
+/* All that any command can be told. What was not given is zero. */
+typedef struct arguments {
+    const char *device, *precision, *weights;
+    const char *model, *inputs, *data, *out, *loss, *optimizer;
+    int64_t seed, epochs, batch, samples;
+    bool help, training, no_shuffle, infer, json, layers;
+    char shapes[SHAPES_SIZE]; /* as the library reads them: "4,3,8,8 4" */
+} arguments;
+
+typedef enum flag_kind {
+    FLAG_SWITCH,  /* bool */
+    FLAG_TEXT,    /* const char * */
+    FLAG_CHOICE,  /* const char *: one of the words in `value` */
+    FLAG_INTEGER, /* int64_t */
+    FLAG_COUNT,   /* int64_t, from 1 */
+    FLAG_SHAPE    /* char[SHAPES_SIZE]; the one kind that may be repeated */
+} flag_kind;
+
+/* One row of a table, which ends with a NULL name. */
+typedef struct flag {
+    const char *name;  /* "--out", or in capitals for an operand */
+    const char *value; /* what the help calls its value; NULL for a switch or an operand */
+    flag_kind kind;
+    size_t offset;
+    bool required;
+    const char *help;
+} flag;
+
+#define REQUIRED_FLAG(name, value, kind, field, help)                                              \
+    { name, value, FLAG_##kind, offsetof(arguments, field), true, help }
+#define OPTIONAL_FLAG(name, value, kind, field, help)                                              \
+    { name, value, FLAG_##kind, offsetof(arguments, field), false, help }
+
+typedef struct command {
+    const char *name, *summary;
+    const flag *flags; /* besides those that every command takes */
+    fv_status (*run)(const arguments *args);
+} command;
+
+/* Reads the words after the command's name, up to a NULL, into zeroed arguments. It stops at
+ * `--help`. Fails as a wrong call. */
+fv_status parse_arguments(const command *cmd, char *const *words, arguments *args);
+
+void print_usage(FILE *stream, const command *cmd);
+void print_help(const command *cmd);
+
+#endif

@@ -1,0 +1,58 @@
+#include "commands.h"
+
+#include "system.h"
+
+#include <string.h>
+
+fv_context *open_context(const arguments *args, const char *usual_device) {
+    const char *device = args->device ? args->device : usual_device;
+    SCOPED_MEMORY char *options =
+        device ? format_text("seed=%lld, device=\"%s\"", (long long)args->seed, device)
+               : format_text("seed=%lld", (long long)args->seed);
+    fv_context *ctx = options ? fv_context_new(options) : NULL;
+    if (!ctx && fv_error_code() == FV_ERROR_OPTION) fail_in(FV_ERROR_ARGUMENT, NULL);
+    return ctx;
+}
+
+fv_layer *load_model(const arguments *args, fv_context *ctx) {
+    char options[32] = "";
+    if (args->precision) snprintf(options, sizeof options, "precision=%s", args->precision);
+    SCOPED fv_layer *model = fv_load(args->model, options);
+    if (!model || (args->weights && fv_load_weights(model, args->weights) != FV_OK)) return NULL;
+    return !ctx || fv_to(model, ctx) == FV_OK ? fv_ref(model) : NULL;
+}
+
+static bool is_json(const char *text) {
+    return text[strspn(text, " \t\r\n")] == '{';
+}
+
+/* Passes on what a flag's text made, or makes its failure a wrong call. */
+static void *made_from(const char *flag_name, void *object) {
+    if (!object && fv_error_code() != FV_ERROR_MEMORY) fail_in(FV_ERROR_ARGUMENT, flag_name);
+    return object;
+}
+
+fv_layer *make_loss(const arguments *args, const fv_layer *model) {
+    const char *text = args->loss ? args->loss : "cross_entropy";
+    SCOPED fv_layer *loss =
+        made_from("--loss", is_json(text) ? fv_layer_from_json(text) : fv_layer_new(text, NULL));
+    if (!args->precision && strstr(text, "\"precision\"")) return fv_ref(loss);
+    char precision[16], options[32];
+    if (!loss || fv_layer_get(model, "precision", precision, sizeof precision) != FV_OK)
+        return NULL;
+    snprintf(options, sizeof options, "precision=%s", precision);
+    return fv_layer_set(loss, options) == FV_OK ? fv_ref(loss) : NULL;
+}
+
+fv_optimizer *make_optimizer(fv_layer *model, const char *text, const char *options) {
+    return made_from("--optimizer", is_json(text) ? fv_optimizer_from_json(model, text)
+                                                  : fv_optimizer_new(model, text, options));
+}
+
+fv_status check_model_destination(const char *path) {
+    const char *ending = strrchr(path, '.');
+    if (!ending || (strcmp(ending, ".json") != 0 && strcmp(ending, ".safetensors") != 0))
+        return fv_fail(FV_ERROR_ARGUMENT, "%s: a model's name must end in .json or .safetensors",
+                       path);
+    return check_destination(path);
+}

@@ -1,0 +1,30 @@
+/* The commands, each in the file of its name, and what they make from the flags that they share. */
+#ifndef CLI_COMMANDS_H
+#define CLI_COMMANDS_H
+
+#include "arguments.h"
+
+extern const command convert_command, eval_command, info_command, train_command;
+
+#define MODEL_OPERAND REQUIRED_FLAG("MODEL", NULL, TEXT, model, "a .json or .safetensors model")
+
+/* Returns a new context from --device and --seed. Without --device it is on `usual_device`, or for
+ * NULL on the library's choice. */
+fv_context *open_context(const arguments *args, const char *usual_device);
+
+/* Returns the new model, after --precision and --weights. Given a context, it is on that device,
+ * and weights that no file gave come from that seed. */
+fv_layer *load_model(const arguments *args, fv_context *ctx);
+
+/* Returns a new loss, from the type or JSON in --loss, at the model's precision unless the JSON
+ * names one that
+ * --precision does not replace. */
+fv_layer *make_loss(const arguments *args, const fv_layer *model);
+
+/* Returns a new optimizer, from a type with these options or from JSON. */
+fv_optimizer *make_optimizer(fv_layer *model, const char *text, const char *options);
+
+/* Fails if a model could not be saved at `path`, for its ending or its folder. */
+fv_status check_model_destination(const char *path);
+
+#endif

@@ -1,0 +1,42 @@
+#include "system.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+double seconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+int64_t peak_resident_bytes(void) {
+    struct rusage usage;
+    return getrusage(RUSAGE_SELF, &usage) == 0 ? (int64_t)usage.ru_maxrss * 1024 : 0;
+}
+
+bool is_folder(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+fv_status check_destination(const char *path) {
+    if (is_folder(path)) return fv_fail(FV_ERROR_IO, "cannot write %s: it is a folder", path);
+    const char *slash = strrchr(path, '/');
+    SCOPED_MEMORY char *folder =
+        slash ? format_text("%.*s", (int)(slash - path) + 1, path) : format_text("./");
+    NEED(folder);
+    if (access(folder, W_OK | X_OK) == 0) return FV_OK;
+    return fv_fail(FV_ERROR_IO, "cannot write %s: the folder %s: %s", path, folder,
+                   strerror(errno));
+}
+
+fv_status flush_output(void) {
+    bool flushed = fflush(stdout) == 0;
+    if (flushed && !ferror(stdout)) return FV_OK;
+    return fv_fail(FV_ERROR_IO, "cannot write to standard output: %s",
+                   strerror(flushed ? EIO : errno));
+}
