@@ -5,7 +5,7 @@
 enum { BLOCK = 256 };
 
 #define EACH(statement)                                                                            \
-    for (int64_t i = 0; i < count; i++) statement;                                                 \
+    for (int64_t i = 0; i < count; i++) (statement);                                               \
     break
 
 static void load(double *values, const void *from, fv_dtype dtype, int64_t stride, int64_t count) {

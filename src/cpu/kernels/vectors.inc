@@ -16,6 +16,7 @@ static void TYPED(pack)(void *panel, int width, const void *source, const int64_
     }
 }
 
+/* NOLINTBEGIN(bugprone-branch-clone): it takes all loops under an OpenMP pragma for the same */
 static void TYPED(apply)(fv_operator kind, void *out, const void *first, const void *second,
                          const void *third, int64_t count) {
     real *y = out;
@@ -78,3 +79,4 @@ static void TYPED(update)(const double *factors, const void *gradient, void *con
     }
 #undef UPDATE_WITH
 }
+/* NOLINTEND(bugprone-branch-clone) */
