@@ -1,0 +1,99 @@
+# shellcheck shell=bash disable=SC2034 # the scripts that source this use its variables
+# What the scripts share: installing missing packages, and building. Sourcing this file moves to
+# the top of the project.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+readonly build_packages=(gcc libc6-dev make cmake libcjson-dev zlib1g-dev)
+readonly test_packages=("${build_packages[@]}" libcunit1-dev binutils)
+readonly packaged_data=/usr/share/datasets/fashion-mnist
+core_count=$(getconf _NPROCESSORS_ONLN)
+
+fail() {
+    printf '%s\n' "$@" >&2
+    exit 1
+}
+
+has_program() {
+    command -v "$1" >/dev/null
+}
+
+# Looks where CMake and the compiler do, so that a library need not come from a package.
+has_header() {
+    local prefix prefixes
+    IFS=: read -ra prefixes <<<"${CMAKE_PREFIX_PATH:-}:/usr/local:/usr"
+    for prefix in "${prefixes[@]}"; do
+        [[ -f $prefix/include/$1 ]] && return
+    done
+    "${CC:-cc}" -E - <<<"#include <$1>" &>/dev/null
+}
+
+# Whether what a Debian package brings is here already. Most are named after their program.
+is_present() {
+    case $1 in
+    gcc) has_program cc || [[ -n ${CC:-} ]] ;;
+    make) has_program make || [[ -n ${CMAKE_GENERATOR:-} ]] ;;
+    binutils) has_program nm ;;
+    libc6-dev) has_header stdio.h ;;
+    libcjson-dev) has_header cjson/cJSON.h ;;
+    libcunit1-dev) has_header CUnit/CUnit.h ;;
+    zlib1g-dev) has_header zlib.h ;;
+    libclang-rt-dev) clang -fsanitize=address -x c - -o /dev/null <<<'int main(void) {}' &>/dev/null ;;
+    python3-venv) python3 -c 'import ensurepip' &>/dev/null ;;
+    dataset-fashion-mnist) [[ -d $packaged_data ]] ;;
+    *) has_program "$1" ;;
+    esac
+}
+
+install_missing() {
+    local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+    for package; do
+        is_present "$package" || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+
+    echo "Missing packages: ${missing[*]}"
+    has_program apt-get ||
+        fail "There is no apt-get here. Install this system's equivalents, then run this again." \
+            "For libraries in an unusual place, set CMAKE_PREFIX_PATH."
+    if ((EUID != 0)); then
+        has_program sudo ||
+            fail "There is no sudo here. Run this as root, then try again:" \
+                "  apt-get install ${missing[*]}"
+        apt=(sudo "${apt[@]}")
+    fi
+    echo "Installing them with apt-get."
+    # One broken source fails the update, though the others may have all that is needed.
+    "${apt[@]}" update || echo "Not all package lists could be updated." >&2
+    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" ||
+        fail "apt-get could not install: ${missing[*]}"
+}
+
+# build FOLDER [CMAKE_OPTION...]
+build() {
+    cmake -B "$@"
+    cmake --build "$1" --parallel "$core_count"
+}
+
+# run_steps PREFIX NAME... calls each function PREFIX_NAME, and fails at the end if any has.
+run_steps() {
+    local prefix=$1 name start status failed=()
+    shift
+    for name; do
+        declare -F "${prefix}_$name" >/dev/null || fail "$prefix has no step \"$name\"."
+    done
+    for name; do
+        echo "== $prefix: $name"
+        start=$SECONDS
+        set +e # and not `||`, under which the step itself would run on after a failure
+        (
+            set -e
+            "${prefix}_$name"
+        )
+        status=$?
+        set -e
+        ((status == 0)) || failed+=("$name")
+        echo "== $prefix: $name ended with status $status after $((SECONDS - start)) s"
+    done
+    ((${#failed[@]} == 0)) || fail "== $prefix failed in: ${failed[*]}"
+}
