@@ -1,0 +1,76 @@
+/* Looking for input shapes when the caller names none: the class's examples, then batches of
+ * vectors, sequences and images whose sizes come from the layers' options. */
+#include "check/inputs.h"
+
+enum { MAX_SIZES = 8, LARGEST_SIZE = 1 << 20, FREE_SIZE = 6, FIRST_SIDE = 8, LAST_SIDE = 256 };
+
+typedef struct search {
+    const fv_layer *layer;
+    fv_signature *signature;
+    int64_t sizes[MAX_SIZES];
+    int size_count;
+    fv_status status; /* of the latest attempt */
+} search;
+
+static bool is_over(const search *s) {
+    return s->status == FV_OK || s->status == FV_ERROR_MEMORY;
+}
+
+static void note_size(search *s, int64_t size) {
+    for (int i = 0; i < s->size_count; i++)
+        if (s->sizes[i] == size) return;
+    if (size > 0 && size <= LARGEST_SIZE && s->size_count < MAX_SIZES)
+        s->sizes[s->size_count++] = size;
+}
+
+static fv_status note_options(fv_layer *layer, const fv_path *path, void *state) {
+    (void)path;
+    for (const fv_option *option = layer->class->options; option && option->name; option++) {
+        const void *field = (const char *)layer->settings->values + option->offset;
+        if (option->kind == FV_OPTION_INT) note_size(state, *(const int64_t *)field);
+        if (option->kind != FV_OPTION_INT_LIST) continue;
+        fv_shape list = *(const fv_shape *)field;
+        for (int i = 0; i < list.rank; i++) list.dims[i] = FV_MAX(list.dims[i], 1);
+        note_size(state, fv_shape_count(list));
+    }
+    return FV_OK;
+}
+
+/* Gives every input this shape; failing that, the last one lacks the last axis, as labels do. */
+static void try_shape(search *s, fv_shape shape) {
+    const fv_graph *network = s->layer->network;
+    int count = network ? network->input_count : FV_MAX(s->layer->class->min_inputs, 1);
+    count = FV_MIN(count, FV_MAX_CHECK_INPUTS);
+    for (int dropped = 0; dropped <= (count > 1) && !is_over(s); dropped++) {
+        *s->signature = (fv_signature){.count = count};
+        for (int i = 0; i < count; i++) s->signature->inputs[i].shape = shape;
+        s->signature->inputs[count - 1].shape.rank -= dropped;
+        s->status = fv_signature_complete(s->layer, s->signature);
+    }
+}
+
+static void try_size(search *s, int64_t size) {
+    try_shape(s, FV_SHAPE(4, size));
+    try_shape(s, FV_SHAPE(4, 3, size));
+    try_shape(s, FV_SHAPE(4, size, FIRST_SIDE));
+    for (int64_t side = FIRST_SIDE; side <= LAST_SIDE; side++)
+        try_shape(s, FV_SHAPE(2, size, side, side));
+}
+
+fv_status fv_signature_find(const fv_layer *layer, const char *shapes, fv_signature *signature) {
+    if (shapes) return fv_signature_read(layer, shapes, signature);
+    fv_saved_error error = fv_error_save();
+    search s = {layer, signature, {FREE_SIZE}, 1, FV_ERROR_SHAPE};
+    const fv_example *example = layer->network ? NULL : layer->class->examples;
+    for (; example && example->shapes && !is_over(&s); example++)
+        s.status = fv_signature_read(layer, example->shapes, signature);
+    fv_walk(layer, note_options, &s);
+    for (int i = 0; i < s.size_count; i++) try_size(&s, s.sizes[i]);
+
+    if (s.status == FV_OK) fv_error_restore(&error);
+    if (is_over(&s)) return s.status;
+    return fv_fail(FV_ERROR_SHAPE,
+                   "found no input shapes that fit this %s: give one for each input, as in "
+                   "\"4,3,8,8\"",
+                   layer->class->type);
+}
