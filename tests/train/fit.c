@@ -1,0 +1,266 @@
+#include "train/fixtures.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MOST_REPORTS = 32 };
+
+typedef struct journal {
+    fv_fit_report reports[MOST_REPORTS];
+    int count, stop_at;
+} journal;
+
+static bool note_report(const fv_fit_report *report, void *user) {
+    journal *j = user;
+    j->reports[j->count++] = *report;
+    return j->count != j->stop_at && j->count < MOST_REPORTS;
+}
+
+static fv_fit_options options_of(int64_t epochs, int64_t batch, bool shuffle, journal *j) {
+    fv_fit_options options;
+    fv_fit_defaults(&options, sizeof options);
+    options.epochs = epochs;
+    options.batch = batch;
+    options.shuffle = shuffle;
+    options.on_report = j ? note_report : NULL;
+    options.user = j;
+    return options;
+}
+
+static fv_data *labelled_noise(int64_t count) {
+    FV_SCOPED fv_tensor *inputs = train_inputs(count, 1);
+    FV_SCOPED fv_tensor *labels = train_labels(inputs);
+    return fv_data_new(FV_TENSORS(inputs, labels));
+}
+
+/* Returns a new classifier, trained on a new context. */
+static fv_layer *fitted(fv_data *data, const fv_fit_options *options) {
+    FV_SCOPED fv_context *ctx = test_context(NULL);
+    fv_layer *net = train_classifier();
+    EXPECT_OK(fv_fit(ctx, net, data, options));
+    return net;
+}
+
+static bool is_report(const fv_fit_report *r, int64_t epoch, int64_t step, bool finished) {
+    return r->size == sizeof *r && r->epoch == epoch && r->step == step &&
+           r->epoch_finished == finished;
+}
+
+DEVICE_TEST(fit_learns) {
+    FV_SCOPED fv_context *ctx = test_context(NULL);
+    FV_SCOPED fv_layer *net = train_classifier();
+    FV_SCOPED fv_data *data = labelled_noise(200);
+    FV_SCOPED fv_optimizer *adam = fv_adam(net, "lr=0.05");
+    journal j = {0};
+    fv_fit_options options = options_of(10, 32, true, &j);
+    options.optimizer = adam;
+    REQUIRE(fv_fit(ctx, net, data, &options) == FV_OK && j.count == 10);
+    EXPECT(j.reports[0].loss > 0.5 && j.reports[9].loss < 0.15);
+    EXPECT(j.reports[9].seconds > j.reports[0].seconds);
+    EXPECT(fv_context_count(ctx, FV_COUNT_GRAPH_REPLAYS) == (test_on_gpu() ? 70 - 2 : 0));
+}
+
+static fv_status run_slice(fv_step *step, fv_data *data, int64_t first, int64_t count) {
+    FV_SCOPED fv_tensor *inputs = fv_tensor_slice(fv_data_tensor(data, 0), 0, first, count);
+    FV_SCOPED fv_tensor *labels = fv_tensor_slice(fv_data_tensor(data, 1), 0, first, count);
+    return fv_step_run(step, FV_TENSORS(inputs, labels));
+}
+
+DEVICE_TEST(unshuffled_fit_is_steps_in_order_with_a_short_last_batch) {
+    FV_SCOPED fv_data *data = labelled_noise(10);
+    journal j = {0};
+    fv_fit_options options = options_of(2, 4, false, &j);
+    options.report_every = 2;
+    FV_SCOPED fv_layer *net = fitted(data, &options);
+    REQUIRE(j.count == 4 && j.reports[0].step_count == 3);
+    EXPECT(is_report(&j.reports[0], 0, 2, false) && is_report(&j.reports[1], 0, 3, true));
+    EXPECT(is_report(&j.reports[2], 1, 2, false) && is_report(&j.reports[3], 1, 3, true));
+
+    FV_SCOPED fv_context *ctx = test_context(NULL);
+    FV_SCOPED fv_layer *twin = train_classifier();
+    FV_SCOPED fv_layer *loss = fv_cross_entropy(NULL);
+    FV_SCOPED fv_optimizer *adamw = fv_adamw(twin, NULL);
+    FV_SCOPED fv_step *step = fv_step_new(ctx, twin, loss, adamw);
+    for (int epoch = 0; epoch < 2; epoch++) {
+        double mean;
+        for (int first = 0; first < 10; first += 4)
+            REQUIRE_OK(run_slice(step, data, first, FV_MIN(4, 10 - first)));
+        REQUIRE_OK(fv_step_loss(step, &mean));
+        EXPECT_NEAR(j.reports[2 * epoch + 1].loss, mean, 1e-6);
+    }
+    EXPECT_NEAR(train_weight_distance(net, twin), 0, 1e-6);
+}
+
+enum { ITEMS = 12 };
+
+/* With a weight of 0 that stays so, a step's loss is its target squared, which names the item. */
+static void find_order(fv_context *ctx, int order[2][ITEMS]) {
+    FV_SCOPED fv_tensor *x = fv_tensor_new(FV_F32, FV_SHAPE(ITEMS, 1), NULL);
+    FV_SCOPED fv_tensor *y =
+        TENSOR(FV_F32, FV_SHAPE(ITEMS, 1), 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11);
+    FV_SCOPED fv_data *data = fv_data_new(FV_TENSORS(x, y));
+    FV_SCOPED fv_layer *net = fv_dense(1, 1, "bias=false");
+    FV_SCOPED fv_layer *loss = fv_mse_loss(NULL);
+    journal j = {0};
+    fv_fit_options options = options_of(2, 1, true, &j);
+    options.loss = loss;
+    options.report_every = 1;
+    REQUIRE(fv_fit(ctx, net, data, &options) == FV_OK && j.count == 2 * ITEMS);
+    for (int i = 0; i < j.count; i++) {
+        int step = i % ITEMS;
+        double before = step ? j.reports[i - 1].loss * step : 0;
+        order[i / ITEMS][step] = (int)sqrt(j.reports[i].loss * (step + 1) - before + 0.5);
+    }
+}
+
+DEVICE_TEST(each_epoch_is_a_new_permutation_that_depends_on_the_seed_alone) {
+    FV_SCOPED fv_context *ctx = test_context("seed=3");
+    FV_SCOPED fv_context *cpu = fv_context_new("device=cpu, seed=3");
+    FV_SCOPED fv_context *other = test_context("seed=4");
+    int order[2][ITEMS] = {0}, on_cpu[2][ITEMS] = {0}, of_other_seed[2][ITEMS] = {0};
+    find_order(ctx, order);
+    find_order(cpu, on_cpu);
+    find_order(other, of_other_seed);
+    for (int epoch = 0; epoch < 2; epoch++) {
+        unsigned seen = 0;
+        for (int i = 0; i < ITEMS; i++) seen |= 1U << (order[epoch][i] & 31);
+        EXPECT(seen == (1U << ITEMS) - 1);
+    }
+    EXPECT(memcmp(order[0], order[1], sizeof order[0]) != 0);
+    EXPECT(memcmp(order, on_cpu, sizeof order) == 0);
+    EXPECT(memcmp(order, of_other_seed, sizeof order) != 0);
+}
+
+DEVICE_TEST(on_report_can_stop_in_mid_epoch) {
+    FV_SCOPED fv_data *data = labelled_noise(20);
+    FV_SCOPED fv_data *first_eight = labelled_noise(8);
+    journal j = {.stop_at = 2};
+    fv_fit_options options = options_of(5, 4, false, &j), once = options_of(1, 4, false, NULL);
+    options.report_every = 1;
+    FV_SCOPED fv_layer *stopped = fitted(data, &options);
+    FV_SCOPED fv_layer *twin = fitted(first_eight, &once);
+    EXPECT(j.count == 2);
+    EXPECT_NEAR(train_weight_distance(stopped, twin), 0, 1e-6);
+}
+
+typedef struct feed {
+    fv_data *data; /* which it hands out in fours */
+    int64_t fails_at, halves_at;
+} feed;
+
+static fv_status next_four(void *user, int64_t epoch, int64_t step, fv_tensor **batch) {
+    (void)epoch;
+    const feed *f = user;
+    if (4 * step >= fv_data_size(f->data)) return FV_OK;
+    for (int i = 0; i < (step == f->halves_at ? 1 : 2); i++)
+        FV_NEED(batch[i] = fv_tensor_slice(fv_data_tensor(f->data, i), 0, 4 * step, 4));
+    return step == f->fails_at ? fv_fail(FV_ERROR_IO, "the sensor is unplugged") : FV_OK;
+}
+
+DEVICE_TEST(a_callback_trains_as_the_same_batches_in_memory_do) {
+    FV_SCOPED fv_data *in_memory = labelled_noise(12);
+    FV_SCOPED fv_data *data = fv_data_from_callback(2, next_four, &(feed){in_memory, -1, -1});
+    journal j = {0};
+    fv_fit_options options = options_of(2, 32, true, &j), plain = options_of(2, 4, false, NULL);
+    FV_SCOPED fv_layer *net = fitted(data, &options);
+    FV_SCOPED fv_layer *twin = fitted(in_memory, &plain);
+    EXPECT(j.count == 2 && is_report(&j.reports[1], 1, 3, true) && j.reports[1].step_count == -1);
+    EXPECT_NEAR(train_weight_distance(net, twin), 0, 1e-6);
+}
+
+DEVICE_TEST(a_callbacks_faults_are_placed) {
+    FV_SCOPED fv_context *ctx = test_context(NULL);
+    FV_SCOPED fv_layer *net = train_classifier();
+    FV_SCOPED fv_data *in_memory = labelled_noise(12);
+    FV_SCOPED fv_data *nothing = labelled_noise(0);
+    feed f = {in_memory, 2, -1};
+    FV_SCOPED fv_data *data = fv_data_from_callback(2, next_four, &f);
+    EXPECT_FAILS(fv_fit(ctx, net, data, NULL), FV_ERROR_IO,
+                 "epoch 1, step 3: the data's callback: the sensor is unplugged");
+    f.halves_at = 1;
+    EXPECT_FAILS(fv_fit(ctx, net, data, NULL), FV_ERROR_ARGUMENT, "gave 1 of 2 tensors");
+    f.data = nothing;
+    EXPECT_FAILS(fv_fit(ctx, net, data, NULL), FV_ERROR_ARGUMENT, "before any batch");
+}
+
+DEVICE_TEST(a_bad_label_is_placed_and_leaves_the_last_good_weights) {
+    FV_SCOPED fv_data *data = labelled_noise(20);
+    FV_SCOPED fv_data *good = labelled_noise(12);
+    FV_SCOPED fv_tensor *label = fv_tensor_slice(fv_data_tensor(data, 1), 0, 13, 1);
+    REQUIRE_OK(fv_tensor_write(label, FV_I64, (int64_t[]){7}, 1));
+    FV_SCOPED fv_context *ctx = test_context(NULL);
+    FV_SCOPED fv_layer *net = train_classifier();
+    fv_fit_options options = options_of(2, 4, false, NULL), once = options_of(1, 4, false, NULL);
+    EXPECT_FAILS(fv_fit(ctx, net, data, &options), FV_ERROR_VALUE,
+                 test_on_gpu() ? "epoch 1, one of steps 1 to 5: " : "epoch 1, step 4: ");
+    EXPECT(strstr(fv_error(), "label 7"));
+    FV_SCOPED fv_layer *twin = fitted(good, &once);
+    EXPECT_NEAR(train_weight_distance(net, twin), 0, 1e-6);
+
+    /* It comes before a later failure, and is not left behind on the device. */
+    FV_SCOPED fv_data *fed = fv_data_from_callback(2, next_four, &(feed){data, 4, -1});
+    EXPECT_FAILS(fv_fit(ctx, net, fed, NULL), FV_ERROR_VALUE, "label 7");
+    EXPECT_OK(fv_synchronize(ctx));
+}
+
+DEVICE_TEST(without_a_context_it_trains_where_the_weights_are) {
+    FV_SCOPED fv_context *ctx = test_context(NULL);
+    FV_SCOPED fv_data *data = labelled_noise(20);
+    FV_SCOPED fv_layer *net = train_classifier();
+    FV_SCOPED fv_layer *untrained = train_classifier();
+    REQUIRE(fv_to(net, ctx) == FV_OK && fv_fit(NULL, net, data, NULL) == FV_OK);
+    EXPECT(strcmp(fv_tensor_device(train_weight(net, "head.bias")), fv_context_device(ctx)) == 0);
+    EXPECT_NEAR(train_weight_distance(net, untrained), 0.001, 1e-4); /* one step of AdamW */
+}
+
+TEST(bad_options_and_empty_data_are_explained) {
+    FV_SCOPED fv_layer *net = train_classifier();
+    FV_SCOPED fv_data *data = labelled_noise(4);
+    FV_SCOPED fv_data *nothing = labelled_noise(0);
+    EXPECT_FAILS(fv_fit(NULL, net, nothing, NULL), FV_ERROR_SHAPE, "no items");
+    EXPECT_FAILS(fv_fit(NULL, net, NULL, NULL), FV_ERROR_ARGUMENT, "data");
+    fv_fit_options options = {.epochs = 1, .batch = 1};
+    EXPECT_FAILS(fv_fit(NULL, net, data, &options), FV_ERROR_ARGUMENT, "fv_fit_defaults");
+    options = options_of(-1, 1, true, NULL);
+    EXPECT_FAILS(fv_fit(NULL, net, data, &options), FV_ERROR_OPTION, "epochs must be");
+    options = options_of(1, 0, true, NULL);
+    EXPECT_FAILS(fv_fit(NULL, net, data, &options), FV_ERROR_OPTION, "batch must be at least 1");
+    options.batch = INT64_MAX;
+    EXPECT_OK(fv_fit(NULL, net, data, &options));
+    options.report_every = -1;
+    EXPECT_FAILS(fv_fit(NULL, net, data, &options), FV_ERROR_OPTION, "report_every must be");
+}
+
+TEST(options_of_earlier_and_later_versions_work) {
+    FV_SCOPED fv_layer *net = train_classifier();
+    FV_SCOPED fv_data *data = labelled_noise(4);
+    journal j = {0};
+    fv_fit_options earlier = options_of(1, 1, true, &j);
+    fv_fit_defaults(&earlier, offsetof(fv_fit_options, on_report));
+    EXPECT(earlier.on_report == note_report && earlier.batch == 32);
+    EXPECT(fv_fit(NULL, net, data, &earlier) == FV_OK && j.count == 0);
+
+    struct {
+        fv_fit_options known;
+        int64_t added;
+    } later = {.added = 1};
+    fv_fit_defaults((fv_fit_options *)&later, sizeof later);
+    EXPECT_OK(fv_fit(NULL, net, data, &later.known));
+    later.added = 1;
+    EXPECT_FAILS(fv_fit(NULL, net, data, &later.known), FV_ERROR_OPTION, "does not know");
+}
+
+static fv_status fit_twice_over(void) {
+    FV_SCOPED fv_context *ctx = fv_context_new("device=cpu");
+    FV_SCOPED fv_layer *net = fv_dense(1, 2, NULL);
+    FV_SCOPED fv_tensor *x = fv_tensor_new(FV_F32, FV_SHAPE(3, 1), NULL);
+    FV_SCOPED fv_tensor *labels = fv_tensor_new(FV_U8, FV_SHAPE(3), NULL);
+    FV_SCOPED fv_data *data = fv_data_new(FV_TENSORS(x, labels));
+    FV_NEED(ctx);
+    fv_fit_options options = options_of(2, 2, true, NULL);
+    return fv_fit(ctx, net, data, &options);
+}
+
+TEST(fit_survives_each_failed_allocation) {
+    EXPECT_SURVIVES_ALLOCATION_FAILURES(fit_twice_over);
+}

@@ -1,0 +1,54 @@
+#include "train/fixtures.h"
+
+#include <math.h>
+
+enum { MOST_ITEMS = 256, MOST_VALUES = MOST_ITEMS * TRAIN_FEATURES };
+
+fv_layer *train_classifier(void) {
+    return FV_SEQUENTIAL(fv_dense(TRAIN_FEATURES, 8, "name=hidden"), fv_activation(FV_TANH, NULL),
+                         fv_dense(8, TRAIN_CLASSES, "name=head"));
+}
+
+fv_tensor *train_inputs(int64_t count, int seed) {
+    return test_noise(FV_F32, FV_SHAPE(count, TRAIN_FEATURES), seed);
+}
+
+fv_tensor *train_labels(const fv_tensor *inputs) {
+    double values[MOST_VALUES];
+    int64_t labels[MOST_ITEMS] = {0}, count = fv_tensor_shape(inputs).dims[0];
+    if (fv_tensor_read(inputs, FV_F64, values, MOST_VALUES) != FV_OK) return NULL;
+    for (int64_t i = 0; i < count; i++) {
+        const double *row = values + i * TRAIN_FEATURES;
+        for (int j = 1; j < TRAIN_CLASSES; j++)
+            if (row[j] > row[labels[i]]) labels[i] = j;
+    }
+    return fv_tensor_new(FV_I64, FV_SHAPE(count), labels);
+}
+
+fv_tensor *train_weight(fv_layer *layer, const char *name) {
+    FV_SCOPED fv_dict *parameters = fv_layer_parameters(layer);
+    return fv_parameter_tensor(fv_dict_parameter(parameters, name));
+}
+
+double train_weight_distance(fv_layer *a, fv_layer *b) {
+    FV_SCOPED fv_dict *parameters = fv_layer_parameters(a);
+    double largest = 0, left[MOST_VALUES], right[MOST_VALUES];
+    for (int64_t i = 0; i < fv_dict_count(parameters); i++) {
+        const char *name = fv_dict_name(parameters, i);
+        const fv_tensor *weight = train_weight(a, name);
+        if (fv_tensor_read(weight, FV_F64, left, MOST_VALUES) != FV_OK ||
+            fv_tensor_read(train_weight(b, name), FV_F64, right, MOST_VALUES) != FV_OK)
+            return NAN;
+        for (int64_t j = 0; j < fv_tensor_count(weight); j++) {
+            if (isnan(left[j] - right[j])) return NAN;
+            largest = fmax(largest, fabs(left[j] - right[j]));
+        }
+    }
+    return fv_dict_count(parameters) > 0 ? largest : NAN;
+}
+
+fv_status train_run(fv_step *step, int64_t count, int seed) {
+    FV_SCOPED fv_tensor *inputs = train_inputs(count, seed);
+    FV_SCOPED fv_tensor *labels = train_labels(inputs);
+    return fv_step_run(step, FV_TENSORS(inputs, labels));
+}

@@ -1,0 +1,40 @@
+#include "train/fixtures.h"
+
+#include "train/progress.h"
+
+#include <string.h>
+
+TEST(a_file_gets_a_plain_line_for_each_epoch) {
+    char text[512] = "";
+    FILE *stream = fmemopen(text, sizeof text, "w");
+    REQUIRE(stream);
+    FV_SCOPED fv_layer *net = train_classifier();
+    FV_SCOPED fv_tensor *inputs = train_inputs(40, 0);
+    FV_SCOPED fv_tensor *labels = train_labels(inputs);
+    FV_SCOPED fv_data *data = fv_data_new(FV_TENSORS(inputs, labels));
+    fv_fit_options options;
+    fv_fit_defaults(&options, sizeof options);
+    options.epochs = 2;
+    options.progress = stream;
+    EXPECT_OK(fv_fit(NULL, net, data, &options));
+    fclose(stream);
+    EXPECT(strstr(text, "epoch 1/2  step 2/2  loss ") == text);
+    EXPECT(strstr(text, " s\nepoch 2/2  step 2/2  loss ") && !strpbrk(text, "\r\033"));
+}
+
+TEST(a_terminal_gets_a_bar_now_and_then) {
+    char text[512] = "";
+    FILE *stream = fmemopen(text, sizeof text, "w");
+    REQUIRE(stream);
+    fv_progress progress = {stream, .epochs = 3, .is_terminal = true};
+    fv_progress_show(&progress,
+                     &(fv_fit_report){.step = 2, .step_count = 8, .loss = 0.5, .seconds = 4});
+    EXPECT(!fv_progress_is_due(&progress, 4.01) && fv_progress_is_due(&progress, 5));
+    fv_progress_show(&progress,
+                     &(fv_fit_report){.step = 3, .step_count = -1, .loss = 2, .seconds = 5});
+    fv_progress_finish(&progress);
+    fv_progress_finish(&progress);
+    fclose(stream);
+    EXPECT(strcmp(text, "\repoch 1/3  [######..................]  step 2/8  loss 0.5  4.0 s\033[K"
+                        "\repoch 1/3  step 3  loss 2  5.0 s\033[K\n") == 0);
+}
