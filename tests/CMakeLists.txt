@@ -6,7 +6,13 @@ if(NOT CUNIT_INCLUDE_DIR OR NOT CUNIT_LIBRARY)
 endif()
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.c)
+if(NOT fovea_has_cuda)
+  list(FILTER test_sources EXCLUDE REGEX "/tests/cudnn/")
+endif()
 add_executable(fovea_tests ${test_sources})
+if(fovea_has_cuda)
+  target_include_directories(fovea_tests SYSTEM PRIVATE ${CUDA_INCLUDE_DIR} ${CUDNN_INCLUDE_DIR})
+endif()
 set_target_properties(fovea_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_include_directories(fovea_tests PRIVATE . ../src ${CJSON_INCLUDE_DIR} ${CUNIT_INCLUDE_DIR})
 target_compile_definitions(fovea_tests PRIVATE

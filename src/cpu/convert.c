@@ -4,19 +4,19 @@
 
 enum { BLOCK = 256 };
 
-#define EACH(statement)                                                                            \
+#define LOOP(statement)                                                                            \
     for (int64_t i = 0; i < count; i++) (statement);                                               \
     break
 
 static void load(double *values, const void *from, fv_dtype dtype, int64_t stride, int64_t count) {
     switch (dtype) {
-    case FV_F64: EACH(values[i] = ((const double *)from)[i * stride]);
-    case FV_F32: EACH(values[i] = ((const float *)from)[i * stride]);
-    case FV_BF16: EACH(values[i] = fv_from_bf16(((const uint16_t *)from)[i * stride]));
-    case FV_F16: EACH(values[i] = fv_from_f16(((const uint16_t *)from)[i * stride]));
-    case FV_I32: EACH(values[i] = ((const int32_t *)from)[i * stride]);
-    case FV_I64: EACH(values[i] = (double)((const int64_t *)from)[i * stride]);
-    default: EACH(values[i] = ((const uint8_t *)from)[i * stride]);
+    case FV_F64: LOOP(values[i] = ((const double *)from)[i * stride]);
+    case FV_F32: LOOP(values[i] = ((const float *)from)[i * stride]);
+    case FV_BF16: LOOP(values[i] = fv_from_bf16(((const uint16_t *)from)[i * stride]));
+    case FV_F16: LOOP(values[i] = fv_from_f16(((const uint16_t *)from)[i * stride]));
+    case FV_I32: LOOP(values[i] = ((const int32_t *)from)[i * stride]);
+    case FV_I64: LOOP(values[i] = (double)((const int64_t *)from)[i * stride]);
+    default: LOOP(values[i] = ((const uint8_t *)from)[i * stride]);
     }
 }
 
@@ -27,14 +27,14 @@ static int64_t saturate(double value, int64_t low, int64_t high) {
 
 static void store(void *to, fv_dtype dtype, int64_t stride, const double *values, int64_t count) {
     switch (dtype) {
-    case FV_F64: EACH(((double *)to)[i * stride] = values[i]);
-    case FV_F32: EACH(((float *)to)[i * stride] = (float)values[i]);
-    case FV_BF16: EACH(((uint16_t *)to)[i * stride] = fv_to_bf16((float)values[i]));
-    case FV_F16: EACH(((uint16_t *)to)[i * stride] = fv_to_f16((float)values[i]));
+    case FV_F64: LOOP(((double *)to)[i * stride] = values[i]);
+    case FV_F32: LOOP(((float *)to)[i * stride] = (float)values[i]);
+    case FV_BF16: LOOP(((uint16_t *)to)[i * stride] = fv_to_bf16((float)values[i]));
+    case FV_F16: LOOP(((uint16_t *)to)[i * stride] = fv_to_f16((float)values[i]));
     case FV_I32:
-        EACH(((int32_t *)to)[i * stride] = (int32_t)saturate(values[i], INT32_MIN, INT32_MAX));
-    case FV_I64: EACH(((int64_t *)to)[i * stride] = saturate(values[i], INT64_MIN, INT64_MAX));
-    default: EACH(((uint8_t *)to)[i * stride] = (uint8_t)saturate(values[i], 0, UINT8_MAX));
+        LOOP(((int32_t *)to)[i * stride] = (int32_t)saturate(values[i], INT32_MIN, INT32_MAX));
+    case FV_I64: LOOP(((int64_t *)to)[i * stride] = saturate(values[i], INT64_MIN, INT64_MAX));
+    default: LOOP(((uint8_t *)to)[i * stride] = (uint8_t)saturate(values[i], 0, UINT8_MAX));
     }
 }
 
@@ -45,10 +45,10 @@ static void move(char *to, int64_t to_stride, const char *from, int64_t from_str
         return;
     }
     switch (size) {
-    case 8: EACH(memcpy(to + 8 * i * to_stride, from + 8 * i * from_stride, 8));
-    case 4: EACH(memcpy(to + 4 * i * to_stride, from + 4 * i * from_stride, 4));
-    case 2: EACH(memcpy(to + 2 * i * to_stride, from + 2 * i * from_stride, 2));
-    default: EACH(to[i * to_stride] = from[i * from_stride]);
+    case 8: LOOP(memcpy(to + 8 * i * to_stride, from + 8 * i * from_stride, 8));
+    case 4: LOOP(memcpy(to + 4 * i * to_stride, from + 4 * i * from_stride, 4));
+    case 2: LOOP(memcpy(to + 2 * i * to_stride, from + 2 * i * from_stride, 2));
+    default: LOOP(to[i * to_stride] = from[i * from_stride]);
     }
 }
 

@@ -64,6 +64,17 @@ static fv_context *context_of(int threads) {
     return fv_context_new(options);
 }
 
+static void expect_same_bits(fv_tensor *(*job)(fv_context *ctx)) {
+    static const int counts[] = {2, 3, 7};
+    FV_SCOPED fv_context *single = context_of(1);
+    FV_SCOPED fv_tensor *expected = job(single);
+    for (int i = 0; i < FV_LENGTH(counts); i++) {
+        FV_SCOPED fv_context *ctx = context_of(counts[i]);
+        FV_SCOPED fv_tensor *actual = job(ctx);
+        EXPECT_CLOSE(actual, expected, 0);
+    }
+}
+
 /* Returns the input's gradient through a network that is large enough to be split into tasks. */
 static fv_tensor *run_network(fv_context *ctx) {
     if (fv_context_set(ctx, "seed=5") != FV_OK) return NULL;
@@ -80,14 +91,25 @@ static fv_tensor *run_network(fv_context *ctx) {
 }
 
 TEST(a_seeded_network_gives_the_same_bits_on_any_number_of_threads) {
-    static const int counts[] = {2, 3, 7};
-    FV_SCOPED fv_context *single = context_of(1);
-    FV_SCOPED fv_tensor *expected = run_network(single);
-    for (int i = 0; i < FV_LENGTH(counts); i++) {
-        FV_SCOPED fv_context *ctx = context_of(counts[i]);
-        FV_SCOPED fv_tensor *actual = run_network(ctx);
-        EXPECT_CLOSE(actual, expected, 0);
-    }
+    expect_same_bits(run_network);
+}
+
+/* Returns a weight that is large enough for its update, and its gradient's norm, to be split. */
+static fv_tensor *stepped_weight(fv_context *ctx) {
+    FV_SCOPED fv_layer *layer = fv_dense(301, 223, "precision=f64");
+    FV_SCOPED fv_result *x = fv_constant_take(test_noise(FV_F64, FV_SHAPE(3, 301), 6));
+    FV_SCOPED fv_result *y = fv_eval(ctx, layer, &x, 1);
+    FV_SCOPED fv_optimizer *sgd = fv_sgd(layer, "lr=1, momentum=0.9, clip_norm=1");
+    FV_SCOPED fv_deltas *deltas = fv_deltas_new();
+    FV_SCOPED fv_dict *parameters = fv_layer_parameters(layer);
+    if (fv_accumulate(y, deltas, fv_result_tensor(y)) != FV_OK ||
+        fv_optimizer_step(sgd, deltas) != FV_OK)
+        return NULL;
+    return fv_ref(fv_parameter_tensor(fv_dict_parameter(parameters, "weight")));
+}
+
+TEST(a_clipped_update_gives_the_same_bits_on_any_number_of_threads) {
+    expect_same_bits(stepped_weight);
 }
 
 static bool works_in_child(fv_context *ctx, const fv_tensor *expected) {

@@ -1,5 +1,6 @@
 /* Runs the registered tests through CUnit: all, or those whose "suite/name@device" holds one of
- * the arguments. An argument that starts with ! leaves tests out. */
+ * the arguments. An argument that starts with ! leaves tests out. To spread the chosen tests over N
+ * processes, --part=I/N runs every Nth of them from the Ith, counting from 0. */
 #define _XOPEN_SOURCE 700 /* NOLINT(bugprone-reserved-identifier): for nftw */
 
 #include "support/test.h"
@@ -154,6 +155,7 @@ static bool is_chosen(const test_run *run, char **patterns, int count) {
     snprintf(full, sizeof full, "%s/%s", run->suite, run->name);
     bool wanted = false, any_wanted = false;
     for (int i = 0; i < count; i++) {
+        if (patterns[i][0] == '-') continue;
         bool excludes = patterns[i][0] == '!',
              matches = strstr(full, patterns[i] + excludes) != NULL;
         if (excludes && matches) return false;
@@ -163,10 +165,26 @@ static bool is_chosen(const test_run *run, char **patterns, int count) {
     return wanted || !any_wanted;
 }
 
+static bool read_part(const char *option, long *part, long *parts) {
+    static const char name[] = "--part=";
+    if (strncmp(option, name, strlen(name)) != 0) return false;
+    char *end;
+    *part = strtol(option + strlen(name), &end, 10);
+    if (*end != '/') return false;
+    *parts = strtol(end + 1, &end, 10);
+    return !*end && *part >= 0 && *part < *parts;
+}
+
 int main(int argc, char **argv) {
+    long part = 0, parts = 1, chosen = 0;
+    for (int i = 1; i < argc; i++) {
+        if (argv[i][0] != '-' || read_part(argv[i], &part, &parts)) continue;
+        fprintf(stderr, "usage: fovea_tests [--part=I/N] [WORDS | !WORDS]..., with 0 <= I < N\n");
+        return 2;
+    }
     if (CU_initialize_registry() != CUE_SUCCESS) return EXIT_FAILURE;
     for (const test_run *run = runs; run < runs + run_count; run++) {
-        if (!is_chosen(run, argv + 1, argc - 1)) continue;
+        if (!is_chosen(run, argv + 1, argc - 1) || chosen++ % parts != part) continue;
         CU_pSuite suite = CU_get_suite(run->suite);
         if (!CU_add_test(suite ? suite : CU_add_suite(run->suite, NULL, NULL), run->name,
                          run_current))
@@ -175,6 +193,7 @@ int main(int argc, char **argv) {
     CU_run_all_tests();
     bool ok = CU_get_number_of_failure_records() == 0 && passed + skipped > 0;
     CU_cleanup_registry();
+    if (passed + failed + skipped == 0) printf("no test has such a name\n");
     printf("%d passed, %d failed, %d skipped\n", passed, failed, skipped);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }
