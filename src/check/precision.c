@@ -1,0 +1,156 @@
+/* Each precision on the device against f64 on the CPU, at a point that both hold exactly.
+ *
+ * Rounding may rightly move an element far: it flips a ReLU, picks another maximum, or is magnified
+ * by cancellation. So before a difference counts as a fault, the f64 run is repeated with jitter of
+ * rounding's size on every value, and each element is allowed the drift that this causes. */
+#include "check/pass.h"
+
+typedef struct format {
+    int bits;        /* of the mantissa, with the implicit one */
+    double relative; /* see fv_comparison */
+    double absolute; /* for what underflows */
+    double jitter, largest;
+} format;
+
+static const format formats[FV_PRECISION_COUNT] = {
+    [FV_PRECISION_F32] = {24, 1e-4, 0x1p-120, 0x1p-19, 0x1p127},
+    [FV_PRECISION_TF32] = {11, 0x1p-9, 0x1p-120, 0x1p-10, 0x1p127},
+    [FV_PRECISION_BF16] = {8, 0x1p-6, 0x1p-120, 0x1p-7, 0x1p127},
+    [FV_PRECISION_F16] = {11, 0x1p-9, 0x1p-18, 0x1p-10, 0x1p15},
+};
+
+enum { MOST_JITTERED_RUNS = 32, DRIFT_MARGIN = 2 };
+
+static fv_status round_to(fv_context *ctx, fv_tensor *tensor, fv_precision precision) {
+    FV_SCOPED fv_tensor *narrow = fv_converted(ctx->host, tensor, fv_precision_dtype(precision));
+    FV_TRY(fv_copy(ctx, tensor, narrow));
+    if (precision != FV_PRECISION_TF32) return FV_OK;
+    double *numbers = fv_numbers(tensor);
+    for (int64_t i = 0, count = fv_count(tensor); i < count; i++) {
+        int exponent, bits = formats[precision].bits;
+        double mantissa = frexp(numbers[i], &exponent);
+        numbers[i] = ldexp(round(ldexp(mantissa, bits)), exponent - bits);
+    }
+    return FV_OK;
+}
+
+static bool holds_floats(const fv_trial *trial, int64_t slot) {
+    return slot >= trial->signature.count || fv_trial_has_gradient(trial, slot);
+}
+
+typedef struct jitter {
+    const fv_trial *trial;
+    int64_t draw;
+    double size;    /* relative, and of either sign */
+    double largest; /* of the values that it has met */
+} jitter;
+
+static void shake(jitter *j, fv_tensor *tensor) {
+    if (tensor->dtype != FV_F64 || tensor->storage->lent) return;
+    double *numbers = fv_numbers(tensor);
+    for (int64_t i = 0, span = fv_count(tensor) ? fv_tensor_span(tensor) : 0; i < span; i++) {
+        numbers[i] *= 1 + j->size * fv_trial_noise(j->trial, j->draw, i);
+        j->largest = fmax(j->largest, fabs(numbers[i]));
+    }
+    j->draw++;
+}
+
+/* fv_eval, entry by entry. Each output is shaken where it lies, so that a backward pass which kept
+ * it sees the shaken values, as it would see rounded ones. */
+static fv_result *eval_shaken(void *user, fv_context *ctx, fv_layer *layer,
+                              fv_result *const *inputs, int count) {
+    const fv_graph *network = layer->network;
+    if (!network) {
+        fv_result *output = fv_eval(ctx, layer, inputs, count);
+        if (output) shake(user, fv_result_tensor(output));
+        return output;
+    }
+    int64_t value_count = network->names.count;
+    FV_SCOPED_MEMORY fv_result **values =
+        fv_alloc_zeros((size_t)(value_count + network->most_sources), sizeof(fv_result *));
+    if (!values) return NULL;
+    fv_result **arguments = values + value_count;
+    for (int i = 0; i < count; i++) values[i] = fv_ref(inputs[i]);
+    bool ok = true;
+    for (int i = 0; ok && i < network->entry_count; i++) {
+        const fv_entry *entry = &network->entries[i];
+        for (int k = 0; k < entry->source_count; k++)
+            arguments[k] = values[entry->sources[k].value];
+        values[count + i] = eval_shaken(user, ctx, entry->layer, arguments, entry->source_count);
+        ok = values[count + i] != NULL;
+    }
+    fv_result *output = ok ? fv_ref(values[network->output]) : NULL;
+    fv_unref_all(values, value_count);
+    return output;
+}
+
+/* Runs f64 once with jitter, and raises each element's slack to cover its drift. */
+static fv_status widen_slack(jitter *j, const fv_dict *point, const fv_dict *exact,
+                             fv_dict *slack) {
+    const fv_trial *trial = j->trial;
+    FV_SCOPED fv_dict *shaken = fv_values_copy(trial->ctx, point);
+    FV_NEED(shaken);
+    for (int64_t slot = 0; slot < fv_dict_count(shaken); slot++)
+        if (holds_floats(trial, slot)) shake(j, fv_dict_at(shaken, slot));
+    FV_SCOPED fv_dict *outcome = fv_run_pass(
+        trial, (fv_pass){.ctx = trial->ctx->host, .point = shaken, .eval = eval_shaken, .user = j});
+    FV_NEED(outcome);
+    for (int64_t slot = 0; slot < fv_dict_count(outcome); slot++) {
+        const double *moved = fv_numbers(fv_dict_at(outcome, slot));
+        const double *unmoved = fv_numbers(fv_dict_at(exact, slot));
+        double *allowed = fv_numbers(fv_dict_at(slack, slot));
+        for (int64_t i = 0, count = fv_count(fv_dict_at(slack, slot)); i < count; i++) {
+            allowed[i] = fmax(allowed[i], DRIFT_MARGIN * fabs(moved[i] - unmoved[i]));
+            j->largest = fmax(j->largest, fabs(moved[i]));
+        }
+    }
+    return FV_OK;
+}
+
+static fv_status compare_with_drift(fv_trial *trial, const format *f, const fv_dict *point,
+                                    const fv_dict *actual, const fv_dict *exact,
+                                    fv_comparison how) {
+    FV_SCOPED fv_dict *slack = fv_values_copy(trial->ctx, exact);
+    FV_NEED(slack);
+    for (int64_t slot = 0; slot < fv_dict_count(slack); slot++) fv_clear(fv_dict_at(slack, slot));
+    how.slack = slack;
+    /* Runs come in opposite pairs, one of which pushes any given value towards its kink. */
+    for (int runs = 2; runs <= MOST_JITTERED_RUNS; runs += 2) {
+        jitter up = {trial, trial->draws, f->jitter, 0}, down = {trial, up.draw, -f->jitter, 0};
+        FV_TRY(widen_slack(&up, point, exact, slack));
+        FV_TRY(widen_slack(&down, point, exact, slack));
+        trial->draws = up.draw;
+        if (up.largest > f->largest) return fv_trial_skip(trial, "its values overflow this type");
+        if (fv_compare(actual, exact, how) != FV_OK) continue;
+        snprintf(trial->remark, sizeof trial->remark,
+                 "within the drift of f64 under such rounding");
+        return FV_OK;
+    }
+    return FV_ERROR_CHECK;
+}
+
+fv_status fv_check_precision(fv_trial *trial, fv_precision precision) {
+    fv_context *ctx = trial->ctx;
+    FV_SCOPED fv_dict *point = fv_values_copy(ctx, trial->point);
+    FV_NEED(point);
+    for (int64_t slot = 0; slot < fv_dict_count(point); slot++)
+        if (holds_floats(trial, slot)) FV_TRY(round_to(ctx, fv_dict_at(point, slot), precision));
+
+    char option[32], side[32];
+    fv_short_text name = fv_word_at(FV_PRECISIONS, (int)precision);
+    snprintf(option, sizeof option, "precision=%.8s", name.text);
+    snprintf(side, sizeof side, "in %.8s", name.text);
+    FV_SCOPED fv_layer *layer = fv_trial_copy(trial, option);
+    FV_NEED(layer);
+    FV_SCOPED fv_dict *actual = fv_run_pass(trial, (fv_pass){.layer = layer, .point = point});
+    FV_NEED(actual);
+    FV_SCOPED fv_dict *exact = fv_run_pass(trial, (fv_pass){.ctx = ctx->host, .point = point});
+    FV_NEED(exact);
+
+    bool is_plain_f32 = precision == FV_PRECISION_TF32 && ctx->host == ctx;
+    const format *f = &formats[is_plain_f32 ? FV_PRECISION_F32 : precision];
+    fv_comparison how = {
+        .actual = side, .expected = "in f64", .relative = f->relative, .absolute = f->absolute};
+    if (fv_compare(actual, exact, how) == FV_OK) return FV_OK;
+    return compare_with_drift(trial, f, point, actual, exact, how);
+}

@@ -1,0 +1,64 @@
+/* One run of the harness: what its checks share, and the checks themselves. */
+#ifndef FV_CHECK_TRIAL_H
+#define FV_CHECK_TRIAL_H
+
+#include "check/inputs.h"
+#include "check/values.h"
+
+typedef struct fv_trial {
+    fv_context *ctx;
+    const fv_layer *original; /* only ever read */
+    fv_buffer *model;         /* its JSON without weights, from which copies are made */
+    fv_signature signature;
+    int64_t seed, samples, draws;
+    bool training;
+    fv_dict *point;     /* where the layer is tried: see values.h */
+    fv_layer *layer;    /* a copy in f64 */
+    fv_dict *weights;   /* its parameters, in the order of the point */
+    fv_dict *reference; /* its outcome at the point, on the device and in the present mode */
+
+    /* What the running check leaves for its line of the report. */
+    bool skipped;
+    char remark[160];
+} fv_trial;
+
+/* Makes the copy and the point; `ctx`, `original`, `signature` and `seed` are already set. */
+fv_status fv_trial_prepare(fv_trial *trial);
+void fv_trial_free(fv_trial *trial);
+
+/* Returns a new copy of the layer with no values yet; `options` are those of fv_load. */
+fv_layer *fv_trial_copy(const fv_trial *trial, const char *options);
+
+/* Lends the parameter in a slot of the point; NULL if something else is there. */
+fv_parameter *fv_trial_parameter(const fv_trial *trial, int64_t slot);
+
+bool fv_trial_has_gradient(const fv_trial *trial, int64_t slot);
+bool fv_trial_has_state(const fv_trial *trial);
+
+/* Returns FV_OK. */
+fv_status fv_trial_skip(fv_trial *trial, const char *reason);
+
+/* Uniform in [-1, 1). The layer's own random numbers restart at every pass, so the harness counts
+ * draws of its own: take one with `trial->draws++`. */
+double fv_trial_noise(const fv_trial *trial, int64_t draw, int64_t index);
+
+/* In ownership.c. */
+fv_status fv_check_ownership(fv_trial *trial);
+fv_status fv_check_leaks(fv_trial *trial);
+fv_status fv_check_in_place(fv_trial *trial);
+
+/* In gradients.c. */
+fv_status fv_check_gradients(fv_trial *trial);
+
+/* In consistency.c. */
+fv_status fv_check_repeats(fv_trial *trial);
+fv_status fv_check_sums(fv_trial *trial);
+fv_status fv_check_frozen(fv_trial *trial);
+fv_status fv_check_device(fv_trial *trial);
+
+/* In batch.c, files.c and precision.c. */
+fv_status fv_check_batch(fv_trial *trial);
+fv_status fv_check_files(fv_trial *trial);
+fv_status fv_check_precision(fv_trial *trial, fv_precision precision);
+
+#endif
