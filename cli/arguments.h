@@ -28,16 +28,16 @@ typedef enum flag_kind {
 typedef struct flag {
     const char *name;  /* "--out", or in capitals for an operand */
     const char *value; /* what the help calls its value; NULL for a switch or an operand */
+    size_t offset;     /* of its field in `arguments` */
     flag_kind kind;
-    size_t offset;
     bool required;
     const char *help;
 } flag;
 
 #define REQUIRED_FLAG(name, value, kind, field, help)                                              \
-    { name, value, FLAG_##kind, offsetof(arguments, field), true, help }
+    { name, value, offsetof(arguments, field), FLAG_##kind, true, help }
 #define OPTIONAL_FLAG(name, value, kind, field, help)                                              \
-    { name, value, FLAG_##kind, offsetof(arguments, field), false, help }
+    { name, value, offsetof(arguments, field), FLAG_##kind, false, help }
 
 typedef struct command {
     const char *name, *summary;

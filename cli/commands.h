@@ -4,7 +4,8 @@
 
 #include "arguments.h"
 
-extern const command convert_command, eval_command, info_command, train_command;
+extern const command bench_command, check_command, convert_command, eval_command, info_command,
+    train_command;
 
 #define MODEL_OPERAND REQUIRED_FLAG("MODEL", NULL, TEXT, model, "a .json or .safetensors model")
 

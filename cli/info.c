@@ -1,4 +1,5 @@
 #include "commands.h"
+#include "system.h"
 
 static const flag flags[] = {
     OPTIONAL_FLAG("MODEL", NULL, TEXT, model, "a model to describe, in place of the devices"),

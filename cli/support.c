@@ -62,10 +62,3 @@ fv_status check_finite(const fv_tensor *tensor, const char *name) {
                            (long long)i, values[i]);
     return FV_OK;
 }
-
-fv_status print_take(fv_buffer *text) {
-    NEED(text);
-    fputs(fv_buffer_data(text), stdout);
-    fv_unref(text);
-    return FV_OK;
-}

@@ -38,7 +38,4 @@ fv_status fail_in(fv_status code, const char *place);
 /* Fails with FV_ERROR_VALUE, naming the tensor, if it holds a NaN or an infinity. */
 fv_status check_finite(const fv_tensor *tensor, const char *name);
 
-/* Takes the text, and prints it on standard output. */
-fv_status print_take(fv_buffer *text);
-
 #endif

@@ -34,9 +34,18 @@ fv_status check_destination(const char *path) {
                    strerror(errno));
 }
 
+static fv_status fail_to_print(int cause) {
+    return fv_fail(FV_ERROR_IO, "cannot write to standard output: %s", strerror(cause));
+}
+
+fv_status print_take(fv_buffer *text) {
+    NEED(text);
+    fv_status status = fputs(fv_buffer_data(text), stdout) < 0 ? fail_to_print(errno) : FV_OK;
+    fv_unref(text);
+    return status;
+}
+
 fv_status flush_output(void) {
-    bool flushed = fflush(stdout) == 0;
-    if (flushed && !ferror(stdout)) return FV_OK;
-    return fv_fail(FV_ERROR_IO, "cannot write to standard output: %s",
-                   strerror(flushed ? EIO : errno));
+    if (fflush(stdout) != 0) return fail_to_print(errno);
+    return ferror(stdout) ? fail_to_print(EIO) : FV_OK;
 }

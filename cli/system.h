@@ -15,6 +15,9 @@ bool is_folder(const char *path);
 /* Fails unless a file can be put at `path`, so that no long job ends in a refused write. */
 fv_status check_destination(const char *path);
 
+/* Takes the text, and prints it on standard output. */
+fv_status print_take(fv_buffer *text);
+
 /* Fails if anything printed so far could not be written. */
 fv_status flush_output(void);
 

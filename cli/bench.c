@@ -1,0 +1,168 @@
+/* The method and the optimizers' settings are those of bench/peer.py, so that figures compare. */
+#include "commands.h"
+#include "system.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const flag flags[] = {
+    MODEL_OPERAND,
+    REQUIRED_FLAG("--shape", "N,N,...", SHAPE, shapes, "of an input, once for each"),
+    OPTIONAL_FLAG("--infer", NULL, SWITCH, infer, "times the forward pass alone"),
+    OPTIONAL_FLAG("--optimizer", "NAME|JSON", TEXT, optimizer,
+                  "sgd has lr 0.01 and momentum 0.9, other names lr 0.0001 (adamw)"),
+    OPTIONAL_FLAG("--json", NULL, SWITCH, json, "prints the figures as one line of JSON"),
+    {0}};
+
+enum { WARM_UP_STEPS = 3, ROUNDS = 5 };
+static const double round_seconds = 0.3;
+
+typedef struct workload {
+    fv_context *ctx;
+    fv_layer *model;
+    fv_step *step;                             /* NULL for inference */
+    fv_tensor *batch[FV_MAX_CHECK_INPUTS + 1]; /* the inputs, and for training the labels */
+    fv_result *inputs[FV_MAX_CHECK_INPUTS];
+    int input_count;
+} workload;
+
+typedef struct figures {
+    double round_ms[ROUNDS]; /* of one step, in rising order */
+    double warm_up_seconds;
+    long long peak_mib;
+} figures;
+
+static void release_workload(workload *w) {
+    for (int i = 0; i <= w->input_count; i++) fv_unref(w->batch[i]);
+    for (int i = 0; i < w->input_count; i++) fv_unref(w->inputs[i]);
+    fv_unref(w->step);
+    fv_unref(w->model);
+    fv_unref(w->ctx);
+}
+
+/* Adds a random label for each row of the model's output to the batch. */
+static fv_status add_labels(workload *w) {
+    fv_spec inputs[FV_MAX_CHECK_INPUTS], logits;
+    for (int i = 0; i < w->input_count; i++)
+        inputs[i] = (fv_spec){fv_tensor_dtype(w->batch[i]), fv_tensor_shape(w->batch[i])};
+    TRY(fv_layer_output(w->model, inputs, w->input_count, &logits));
+    if (logits.shape.rank < 1)
+        return fv_fail(FV_ERROR_SHAPE, "the model's output has no axis of classes; use --infer");
+    int64_t classes = logits.shape.dims[--logits.shape.rank];
+    SCOPED fv_tensor *draws = fv_random_uniform(w->ctx, FV_F64, logits.shape, 0, (double)classes);
+    NEED(w->batch[w->input_count] = fv_tensor_to(w->ctx, draws, FV_I64));
+    return FV_OK;
+}
+
+static fv_status prepare(workload *w, const arguments *args) {
+    NEED(w->ctx = open_context(args, NULL));
+    NEED(w->model = load_model(args, w->ctx));
+    int count = fv_random_inputs(w->ctx, w->model, args->shapes, w->batch);
+    NEED(count >= 0);
+    w->input_count = count;
+    if (args->infer) {
+        for (int i = 0; i < count; i++) NEED(w->inputs[i] = fv_constant(w->batch[i]));
+        return FV_OK;
+    }
+    TRY(add_labels(w));
+    SCOPED fv_layer *loss = make_loss(args, w->model);
+    NEED(loss);
+    const char *name = args->optimizer ? args->optimizer : "adamw";
+    SCOPED fv_optimizer *optimizer = make_optimizer(
+        w->model, name, strcmp(name, "sgd") == 0 ? "lr=0.01, momentum=0.9" : "lr=0.0001");
+    NEED(optimizer && (w->step = fv_step_new(w->ctx, w->model, loss, optimizer)));
+    return FV_OK;
+}
+
+static fv_status run_step(const workload *w) {
+    if (w->step) return fv_step_run(w->step, w->batch, w->input_count + 1);
+    SCOPED fv_result *output = fv_eval(w->ctx, w->model, w->inputs, w->input_count);
+    NEED(output);
+    return FV_OK;
+}
+
+static fv_status time_steps(const workload *w, int64_t count, double *seconds_each) {
+    TRY(fv_synchronize(w->ctx));
+    double start = seconds_now();
+    for (int64_t i = 0; i < count; i++) TRY(run_step(w));
+    TRY(fv_synchronize(w->ctx));
+    *seconds_each = (seconds_now() - start) / (double)count;
+    return FV_OK;
+}
+
+/* A time for arithmetic that went wrong means nothing. */
+static fv_status check_loss(const workload *w) {
+    double loss = 0;
+    if (w->step) TRY(fv_step_loss(w->step, &loss));
+    return isfinite(loss) ? FV_OK : fv_fail(FV_ERROR_VALUE, "the loss is not finite: %g", loss);
+}
+
+static int compare_numbers(const void *a, const void *b) {
+    double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+static fv_status measure(const workload *w, double start, figures *f) {
+    double seconds;
+    TRY(time_steps(w, WARM_UP_STEPS, &seconds));
+    f->warm_up_seconds = seconds_now() - start;
+    TRY(check_loss(w));
+    TRY(time_steps(w, WARM_UP_STEPS, &seconds));
+    int64_t count = (int64_t)(round_seconds / (seconds > 1e-7 ? seconds : 1e-7) + 0.5);
+    for (int i = 0; i < ROUNDS; i++) {
+        TRY(time_steps(w, count > 1 ? count : 1, &seconds));
+        f->round_ms[i] = 1e3 * seconds;
+    }
+    qsort(f->round_ms, ROUNDS, sizeof(double), compare_numbers);
+    bool on_cpu = strcmp(fv_context_device(w->ctx), "cpu") == 0;
+    f->peak_mib =
+        (on_cpu ? peak_resident_bytes() : fv_context_count(w->ctx, FV_COUNT_PEAK_BYTES)) >> 20;
+    return FV_OK;
+}
+
+static fv_status check_output(const workload *w) {
+    SCOPED fv_result *output = fv_eval(w->ctx, w->model, w->inputs, w->input_count);
+    NEED(output);
+    return check_finite(fv_result_tensor(output), "output");
+}
+
+static void print_json_string(const char *text) {
+    putchar('"');
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
+        printf(*c < ' ' || *c == '"' || *c == '\\' ? "\\u%04x" : "%c", *c);
+    putchar('"');
+}
+
+static void print_json(const arguments *args, const workload *w, const figures *f) {
+    printf("{\"workload\": ");
+    print_json_string(args->model);
+    fv_shape shape = fv_tensor_shape(w->batch[0]);
+    printf(", \"shape\": [");
+    for (int i = 0; i < shape.rank; i++) printf("%s%lld", i ? ", " : "", (long long)shape.dims[i]);
+    printf("], \"infer\": %s, \"step_ms\": %.5g, \"spread_ms\": [%.5g, %.5g], \"warm_up_s\": %.3f, "
+           "\"peak_mib\": %lld, \"device\": ",
+           args->infer ? "true" : "false", f->round_ms[ROUNDS / 2], f->round_ms[0],
+           f->round_ms[ROUNDS - 1], f->warm_up_seconds, f->peak_mib);
+    print_json_string(fv_context_device_description(w->ctx));
+    printf(", \"fovea\": \"%s\"}\n", fv_version());
+}
+
+static fv_status run(const arguments *args) {
+    double start = seconds_now();
+    __attribute__((cleanup(release_workload))) workload w = {0};
+    figures f;
+    TRY(prepare(&w, args));
+    TRY(measure(&w, start, &f));
+    TRY(args->infer ? check_output(&w) : check_loss(&w));
+    if (args->json)
+        print_json(args, &w, &f);
+    else
+        printf("%.4g ms a step (%.4g to %.4g), warm-up %.2f s, peak %lld MiB, on %s\n",
+               f.round_ms[ROUNDS / 2], f.round_ms[0], f.round_ms[ROUNDS - 1], f.warm_up_seconds,
+               f.peak_mib, fv_context_device_description(w.ctx));
+    return FV_OK;
+}
+
+const command bench_command = {"bench", "Times a training step, or inference, on random data.",
+                               flags, run};
