@@ -1,0 +1,32 @@
+#include "cli/program.h"
+
+#include <string.h>
+
+TEST(info_says_which_device_auto_takes_and_why) {
+    FV_SCOPED fv_buffer *devices = fv_describe_devices();
+    outcome run = FOVEA("info");
+    EXPECT_EXIT(run, 0, "fovea " FV_VERSION "\ncpu");
+    EXPECT_EXIT(run, 0, strstr(fv_buffer_data(devices), "\nauto: "));
+}
+
+TEST(info_lists_a_models_layers) {
+    outcome run = FOVEA("info", SOURCE_FOLDER "/serialized/mlp.json");
+    EXPECT_EXIT(run, 0, "in_features=784, out_features=256");
+    EXPECT_EXIT(run, 0, "235146 parameters");
+}
+
+static bool files_are_equal(const char *one, const char *other) {
+    FILE *a = fopen(one, "rb"), *b = fopen(other, "rb");
+    bool equal = a && b;
+    for (int byte = 0; equal && byte != EOF;) equal = (byte = fgetc(a)) == fgetc(b);
+    if (a) fclose(a);
+    if (b) fclose(b);
+    return equal;
+}
+
+TEST(the_page_of_layers_is_current) {
+    const char *page = test_path("layers.md");
+    EXPECT_EXIT(FOVEA_INTO(page, "info", "--layers"), 0, "");
+    EXPECT_THAT(files_are_equal(page, SOURCE_FOLDER "/docs/layers.md"),
+                "the page is stale; renew it with: build/fovea info --layers > docs/layers.md");
+}

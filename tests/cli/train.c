@@ -1,0 +1,123 @@
+#include "cli/program.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+/* Three items for the dense model, which gives [11, 23], [12, 24] and [13, 27] on them. */
+static const char *file_of_regression(void) {
+    return FILE_OF_TENSORS("data", {"input.0", TENSOR(FV_F32, FV_SHAPE(3, 2), 1, 0, 0, 1, 1, 1)},
+                           {"target", TENSOR(FV_F32, FV_SHAPE(3, 2), 10, 23, 12, 22, 13, 27)});
+}
+
+/* The first step has the errors [1, 0] and [0, 2], and the short second one [-0.5, -1]. */
+DEVICE_TEST(train_takes_the_steps_that_its_flags_ask_for) {
+    const char *out = test_path("out.safetensors");
+    outcome run = FOVEA_ON_DEVICE(
+        "train", file_of_dense_model(), "--data", file_of_regression(), "--out", out, "--loss",
+        "{\"type\": \"mse_loss\", \"reduction\": \"sum\"}", "--optimizer",
+        "{\"type\": \"sgd\", \"lr\": 0.125}", "--batch=2", "--no-shuffle");
+    REQUIRE(EXPECT_EXIT(run, 0, "training loss "));
+    FV_SCOPED fv_tensor *weight = saved_weight(out, "weight"), *bias = saved_weight(out, "bias");
+    EXPECT_VALUES(weight, 0, 0.875, 2.125, 3.25, 3.75);
+    EXPECT_VALUES(bias, 0, 9.875, 19.75);
+}
+
+TEST(train_computes_the_loss_at_the_models_precision) {
+    const char *data = FILE_OF_TENSORS("data", {"input.0", TENSOR(FV_F64, FV_SHAPE(1, 2), 0, 0)},
+                                       {"target", TENSOR(FV_F64, FV_SHAPE(1, 2), 0.1, 0.3)});
+    const char *out = test_path("out.json");
+    EXPECT_EXIT(FOVEA_ON_DEVICE("train", file_of_dense_model(), "--data", data, "--out", out,
+                                "--loss", "mse_loss", "--precision", "f64", "--epochs", "2",
+                                "--optimizer", "{\"type\": \"sgd\", \"lr\": 0.5}"),
+                0, "training loss 60.7625\n");
+    FV_SCOPED fv_tensor *bias = saved_weight(out, "bias");
+    EXPECT_VALUES(bias, 1e-14, 2.575, 5.225);
+}
+
+/* Images of 1 x 2 pixels whose class is the brighter pixel, but for the first `mislabelled`. */
+static void write_idx_split(const char *prefix, int mislabelled) {
+    enum { COUNT = 300 };
+    unsigned char images[16 + 2 * COUNT] = {0, 0, 8, 3, 0, 0, COUNT >> 8, COUNT & 255,
+                                            0, 0, 0, 1, 0, 0, 0,          2};
+    unsigned char labels[8 + COUNT] = {0, 0, 8, 1, 0, 0, COUNT >> 8, COUNT & 255};
+    for (int i = 0; i < COUNT; i++) {
+        images[16 + 2 * i + (i % 3 == 0)] = 255;
+        labels[8 + i] = (i % 3 == 0) != (i < mislabelled);
+    }
+    char name[64];
+    snprintf(name, sizeof name, "%s-images-idx3-ubyte", prefix);
+    file_of_bytes(name, images, sizeof images);
+    snprintf(name, sizeof name, "%s-labels-idx1-ubyte", prefix);
+    file_of_bytes(name, labels, sizeof labels);
+}
+
+static outcome train_on_idx_files(const char *out) {
+    const char *model = file_of_text(
+        "model.json", "{\"fovea\": 1, \"type\": \"network\", \"layers\": [{\"type\": \"flatten\"},"
+                      "{\"type\": \"dense\", \"in_features\": 2, \"out_features\": 2}]}");
+    return FOVEA_ON_DEVICE("train", model, "--data", test_path("."), "--out", out, "--epochs", "3",
+                           "--optimizer", "{\"type\": \"adam\", \"lr\": 0.2}");
+}
+
+DEVICE_TEST(train_scores_the_test_split_of_an_idx_folder) {
+    write_idx_split("train", 0);
+    write_idx_split("t10k", 30);
+    outcome run = train_on_idx_files(test_path("out.json"));
+    EXPECT_EXIT(run, 0, "test accuracy 90.00% (270 of 300)\n");
+    EXPECT(number_after(run.out, "training loss ") < 0.05);
+    EXPECT(strstr(run.err, "epoch"));
+}
+
+TEST(train_does_without_a_test_split_but_refuses_a_damaged_one) {
+    write_idx_split("train", 0);
+    outcome run = train_on_idx_files(test_path("out.json"));
+    EXPECT_EXIT(run, 0, "training loss ");
+    EXPECT(!strstr(run.out, "accuracy"));
+
+    write_idx_split("t10k", 0);
+    file_of_bytes("t10k-labels-idx1-ubyte", "\0\0\10\1\0\0\1\54", 8);
+    run = train_on_idx_files(test_path("other.json"));
+    EXPECT_EXIT(run, 1, "t10k-labels-idx1-ubyte");
+    EXPECT(!strstr(run.err, "epoch"));
+}
+
+TEST(train_refuses_a_bad_destination_before_it_trains) {
+    const char *model = file_of_dense_model(), *data = file_of_regression();
+    REQUIRE(mkdir(test_path("folder.json"), 0700) == 0);
+    static const struct {
+        const char *out, *message;
+        int status;
+    } cases[] = {{"out.pt", "must end in .json or .safetensors", 2},
+                 {"absent/out.json", "absent/: No such file or directory", 1},
+                 {"dense.json/out.json", "Not a directory", 1},
+                 {"folder.json", "it is a folder", 1}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        outcome run = FOVEA_ON_DEVICE("train", model, "--data", data, "--loss", "mse_loss", "--out",
+                                      test_path(cases[i].out));
+        EXPECT_EXIT(run, cases[i].status, cases[i].message);
+        EXPECT(!strstr(run.err, "epoch"));
+    }
+}
+
+TEST(train_blames_the_flag_for_a_bad_loss_or_optimizer) {
+    const char *model = file_of_dense_model(), *data = file_of_regression();
+    const char *cases[][3] = {
+        {"--loss", "mse_los", "did you mean \"mse_loss\"?"},
+        {"--loss", "{\"type\": ", "--loss: "},
+        {"--optimizer", "adamm", "did you mean \"adam"},
+        {"--optimizer", "{\"type\": \"sgd\", \"momentun\": 1}", "\"momentum\""}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        EXPECT_EXIT(FOVEA_ON_DEVICE("train", model, "--data", data, "--out", test_path("out.json"),
+                                    cases[i][0], cases[i][1]),
+                    2, cases[i][2]);
+}
+
+TEST(train_that_diverges_leaves_the_old_model) {
+    const char *model = file_of_dense_model();
+    outcome run = FOVEA_ON_DEVICE("train", model, "--data", file_of_regression(), "--out", model,
+                                  "--loss", "mse_loss", "--epochs", "1000", "--optimizer",
+                                  "{\"type\": \"sgd\", \"lr\": 1e30}");
+    EXPECT_EXIT(run, 1, "training diverged, so nothing is saved: \"weight\" is not finite");
+    FV_SCOPED fv_tensor *weight = saved_weight(model, "weight");
+    EXPECT_VALUES(weight, 0, 1, 2, 3, 4);
+}
