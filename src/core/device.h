@@ -40,6 +40,9 @@ typedef struct fv_device_class {
     /* Makes the queue's next work wait for other queues' conflicting use of the storage. */
     void (*order)(fv_queue *queue, fv_storage *storage, bool writes);
 
+    /* Called when the last tensor on the device has gone, so that caches can go too. */
+    void (*emptied)(fv_device *device);
+
     /* Work queued between the first two is not run but recorded, as a graph to replay. */
     fv_status (*begin_recording)(fv_queue *queue);
     fv_status (*end_recording)(fv_queue *queue, void **graph);

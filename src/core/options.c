@@ -88,7 +88,7 @@ static fv_status read_flag(const fv_option *option, const cJSON *value, bool *fl
 static fv_status read_integer_pair(const fv_option *option, const cJSON *value, int64_t *pair) {
     double number;
     if (*words_of(option) && fv_json_word(value) && !fv_json_number(value, &number)) {
-        int choice;
+        int choice = 0;
         FV_TRY(read_choice(option, value, &choice));
         pair[0] = pair[1] = -1 - choice;
         return FV_OK;

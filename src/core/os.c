@@ -165,7 +165,11 @@ fv_status fv_os_create(fv_new_file *file, const char *path) {
     FV_NEED(file->path);
     size_t capacity = strlen(file->path) + 48;
     file->temporary = fv_alloc(capacity);
-    if (!file->temporary) return fv_os_finish(file, fv_failure());
+    if (!file->temporary) {
+        fv_free(file->path);
+        *file = (fv_new_file){0};
+        return fv_failure();
+    }
 
     int descriptor = create_temporary(file, capacity);
     if (descriptor < 0) return fv_os_finish(file, fail_system("write"));

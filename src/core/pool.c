@@ -92,8 +92,10 @@ static fv_block *new_block(fv_pool *pool, size_t bytes, int size_class) {
         free_cached(pool);
     fv_block *block = fv_alloc(sizeof *block);
     if (!block) return NULL;
+    fv_saved_error before = fv_error_save();
     *block = (fv_block){pool, NULL, device->class->allocate(device, bytes), bytes, size_class};
     if (!block->handle && !pool->pinned && pool->cached_bytes > 0) {
+        fv_error_restore(&before);
         free_cached(pool);
         block->handle = device->class->allocate(device, bytes);
     }

@@ -2,10 +2,12 @@
 
 #include "core/context.h"
 
-static void count_bytes(fv_device *device, long long change) {
+/* Returns the new count. */
+static long long count_bytes(fv_device *device, long long change) {
     long long live = atomic_fetch_add(&device->live_bytes, change) + change;
     long long peak = atomic_load(&device->peak_bytes);
     while (live > peak && !atomic_compare_exchange_weak(&device->peak_bytes, &peak, live)) continue;
+    return live;
 }
 
 static void destroy(void *self) {
@@ -19,7 +21,9 @@ static void destroy(void *self) {
     } else if (storage->handle) {
         class->release(storage->device, storage->handle);
     }
-    count_bytes(storage->device, -(long long)storage->bytes);
+    bool was_last = count_bytes(storage->device, -(long long)storage->bytes) == 0;
+    /* Storage that never got its memory was never on the device. */
+    if (was_last && storage->handle && class->emptied) class->emptied(storage->device);
 }
 
 fv_storage *fv_storage_new(fv_context *ctx, size_t bytes) {
