@@ -56,15 +56,16 @@ DEVICE_TEST(broadcasts_match_plain_loops_on_random_shapes) {
     }
 }
 
-/* Each input is summed over the axes that the other keeps, so all sets of axes are met. */
+/* One input's gradient is summed along one axis, and the other's along the rest. */
 DEVICE_TEST(long_and_short_sums_match_plain_loops_on_every_axis) {
     fv_shape shapes[] = {FV_SHAPE(11003, 2, 3), FV_SHAPE(2, 33001, 1), FV_SHAPE(1, 2, 66001),
-                         FV_SHAPE(5, 51, 515)};
-    for (int i = 0, seed = 0; i < FV_LENGTH(shapes); i++)
-        for (int axes = 0; axes < 4; axes++, seed++)
-            if (axes == 0 ? i == 0 : shapes[i].dims[axes - 1] > 1)
-                run_arithmetic(seed % 2, collapsed(shapes[i], 1 << axes >> 1),
-                               collapsed(shapes[i], ~(1 << axes >> 1)), shapes[i], seed, false);
+                         FV_SHAPE(5, 27, 515), FV_SHAPE(259, 263, 1)};
+    for (int i = 0; i < FV_LENGTH(shapes); i++)
+        for (int axis = 0; axis < 3; axis++)
+            if (shapes[i].dims[axis] > 1)
+                run_arithmetic((i + axis) % 2, collapsed(shapes[i], 1 << axis),
+                               collapsed(shapes[i], ~(1 << axis)), shapes[i], 3 * i + axis, false);
+    run_arithmetic(true, shapes[0], (fv_shape){0}, shapes[0], 0, false);
 }
 
 DEVICE_TEST(broadcasts_match_plain_loops_on_any_arrangement) {

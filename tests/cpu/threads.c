@@ -36,6 +36,10 @@ TEST(each_task_runs_once_and_no_two_share_a_thread_number) {
     fv_threads_free(pool);
 }
 
+static void let_threads_fall_asleep(void) {
+    nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
+}
+
 static void meet_the_others(const void *job, int64_t task, int thread) {
     (void)task;
     tally *t = *(tally *const *)job;
@@ -53,7 +57,7 @@ TEST(all_threads_take_part_even_after_they_have_slept) {
         tally t = {0}, *job = &t;
         fv_threads_run(pool, meet_the_others, &job, POOL_SIZE);
         for (int thread = 0; thread < POOL_SIZE; thread++) EXPECT(t.busy[thread]);
-        nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
+        let_threads_fall_asleep();
     }
     fv_threads_free(pool);
 }
@@ -125,6 +129,7 @@ TEST(a_context_works_on_both_sides_of_a_fork) {
     FV_SCOPED fv_context *ctx = context_of(3);
     FV_SCOPED fv_tensor *before = run_network(ctx);
     REQUIRE(before);
+    let_threads_fall_asleep();
     fflush(stdout);
     pid_t child = fork();
     if (child == 0) _exit(works_in_child(ctx, before) ? 0 : 1);
