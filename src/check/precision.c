@@ -6,20 +6,20 @@
 #include "check/pass.h"
 
 typedef struct format {
-    int bits;        /* of the mantissa, with the implicit one */
-    double relative; /* see fv_comparison */
-    double absolute; /* for what underflows */
-    double jitter, largest;
+    double tolerance; /* relative: see fv_comparison */
+    double jitter;    /* two roundings; for f32 more, as its long sums round at every step */
+    double smallest;  /* below this, values lose digits */
+    double largest;   /* above this, they come near to overflowing */
 } format;
 
 static const format formats[FV_PRECISION_COUNT] = {
-    [FV_PRECISION_F32] = {24, 1e-4, 0x1p-120, 0x1p-19, 0x1p127},
-    [FV_PRECISION_TF32] = {11, 0x1p-9, 0x1p-120, 0x1p-10, 0x1p127},
-    [FV_PRECISION_BF16] = {8, 0x1p-6, 0x1p-120, 0x1p-7, 0x1p127},
-    [FV_PRECISION_F16] = {11, 0x1p-9, 0x1p-18, 0x1p-10, 0x1p15},
+    [FV_PRECISION_F32] = {1e-4, 0x1p-19, 0x1p-126, 0x1p127},
+    [FV_PRECISION_TF32] = {0x1p-9, 0x1p-10, 0x1p-126, 0x1p127},
+    [FV_PRECISION_BF16] = {0x1p-6, 0x1p-7, 0x1p-126, 0x1p127},
+    [FV_PRECISION_F16] = {0x1p-9, 0x1p-10, 0x1p-14, 0x1p15},
 };
 
-enum { MOST_JITTERED_RUNS = 32, DRIFT_MARGIN = 2 };
+enum { TF32_DIGITS = 11, MOST_JITTERED_RUNS = 32, DRIFT_MARGIN = 2 };
 
 static fv_status round_to(fv_context *ctx, fv_tensor *tensor, fv_precision precision) {
     FV_SCOPED fv_tensor *narrow = fv_converted(ctx->host, tensor, fv_precision_dtype(precision));
@@ -27,9 +27,9 @@ static fv_status round_to(fv_context *ctx, fv_tensor *tensor, fv_precision preci
     if (precision != FV_PRECISION_TF32) return FV_OK;
     double *numbers = fv_numbers(tensor);
     for (int64_t i = 0, count = fv_count(tensor); i < count; i++) {
-        int exponent, bits = formats[precision].bits;
+        int exponent;
         double mantissa = frexp(numbers[i], &exponent);
-        numbers[i] = ldexp(round(ldexp(mantissa, bits)), exponent - bits);
+        numbers[i] = ldexp(round(ldexp(mantissa, TF32_DIGITS)), exponent - TF32_DIGITS);
     }
     return FV_OK;
 }
@@ -40,8 +40,9 @@ static bool holds_floats(const fv_trial *trial, int64_t slot) {
 
 typedef struct jitter {
     const fv_trial *trial;
+    const format *format;
     int64_t draw;
-    double size;    /* relative, and of either sign */
+    double sign;
     double largest; /* of the values that it has met */
 } jitter;
 
@@ -49,7 +50,9 @@ static void shake(jitter *j, fv_tensor *tensor) {
     if (tensor->dtype != FV_F64 || tensor->storage->lent) return;
     double *numbers = fv_numbers(tensor);
     for (int64_t i = 0, span = fv_count(tensor) ? fv_tensor_span(tensor) : 0; i < span; i++) {
-        numbers[i] *= 1 + j->size * fv_trial_noise(j->trial, j->draw, i);
+        if (numbers[i] == 0) continue; /* no rounding moves it */
+        double reach = j->format->jitter * fmax(fabs(numbers[i]), j->format->smallest);
+        numbers[i] += j->sign * reach * fv_trial_noise(j->trial, j->draw, i);
         j->largest = fmax(j->largest, fabs(numbers[i]));
     }
     j->draw++;
@@ -116,7 +119,7 @@ static fv_status compare_with_drift(fv_trial *trial, const format *f, const fv_d
     how.slack = slack;
     /* Runs come in opposite pairs, one of which pushes any given value towards its kink. */
     for (int runs = 2; runs <= MOST_JITTERED_RUNS; runs += 2) {
-        jitter up = {trial, trial->draws, f->jitter, 0}, down = {trial, up.draw, -f->jitter, 0};
+        jitter up = {trial, f, trial->draws, 1, 0}, down = {trial, f, trial->draws, -1, 0};
         FV_TRY(widen_slack(&up, point, exact, slack));
         FV_TRY(widen_slack(&down, point, exact, slack));
         trial->draws = up.draw;
@@ -149,8 +152,10 @@ fv_status fv_check_precision(fv_trial *trial, fv_precision precision) {
 
     bool is_plain_f32 = precision == FV_PRECISION_TF32 && ctx->host == ctx;
     const format *f = &formats[is_plain_f32 ? FV_PRECISION_F32 : precision];
-    fv_comparison how = {
-        .actual = side, .expected = "in f64", .relative = f->relative, .absolute = f->absolute};
+    fv_comparison how = {.actual = side,
+                         .expected = "in f64",
+                         .relative = f->tolerance,
+                         .absolute = f->smallest / 16};
     if (fv_compare(actual, exact, how) == FV_OK) return FV_OK;
     return compare_with_drift(trial, f, point, actual, exact, how);
 }

@@ -49,12 +49,16 @@ static void try_shape(search *s, fv_shape shape) {
     }
 }
 
-static void try_size(search *s, int64_t size) {
-    try_shape(s, FV_SHAPE(4, size));
-    try_shape(s, FV_SHAPE(4, 3, size));
-    try_shape(s, FV_SHAPE(4, size, FIRST_SIDE));
-    for (int64_t side = FIRST_SIDE; side <= LAST_SIDE; side++)
-        try_shape(s, FV_SHAPE(2, size, side, side));
+/* The fewest axes first, since a layer that reads the last axis takes any number of others. */
+static void try_sizes(search *s) {
+    for (int i = 0; i < s->size_count; i++) try_shape(s, FV_SHAPE(4, s->sizes[i]));
+    for (int i = 0; i < s->size_count; i++) {
+        try_shape(s, FV_SHAPE(4, 3, s->sizes[i]));
+        try_shape(s, FV_SHAPE(4, s->sizes[i], FIRST_SIDE));
+    }
+    for (int i = 0; i < s->size_count; i++)
+        for (int64_t side = FIRST_SIDE; side <= LAST_SIDE; side++)
+            try_shape(s, FV_SHAPE(2, s->sizes[i], side, side));
 }
 
 fv_status fv_signature_find(const fv_layer *layer, const char *shapes, fv_signature *signature) {
@@ -65,7 +69,7 @@ fv_status fv_signature_find(const fv_layer *layer, const char *shapes, fv_signat
     for (; example && example->shapes && !is_over(&s); example++)
         s.status = fv_signature_read(layer, example->shapes, signature);
     fv_walk(layer, note_options, &s);
-    for (int i = 0; i < s.size_count; i++) try_size(&s, s.sizes[i]);
+    try_sizes(&s);
 
     if (s.status == FV_OK) fv_error_restore(&error);
     if (is_over(&s)) return s.status;

@@ -61,6 +61,17 @@ DEVICE_TEST(a_gradient_that_cancels_to_zero_raises_no_false_alarm) {
                   "a bias that softmax takes out again");
 }
 
+DEVICE_TEST(saturation_raises_no_false_alarm) {
+    for (int seed = 5; seed < 10; seed++) {
+        char options[32];
+        snprintf(options, sizeof options, "seed=%d", seed);
+        FV_SCOPED fv_context *ctx = test_context(options);
+        fv_layer *confident = FV_SEQUENTIAL(
+            fv_dense(5, 4, NULL), fv_activation(FV_IDENTITY, "alpha=40"), fv_softmax(NULL));
+        expect_passes(ctx, confident, "2,5", "samples=4", options);
+    }
+}
+
 DEVICE_TEST(a_network_with_a_loss_ties_and_mixed_precisions_passes) {
     FV_SCOPED fv_context *ctx = test_context(NULL);
     fv_layer *net = FV_NETWORK("inputs=[x, labels], tie={b.weight=a.weight}",
