@@ -1,0 +1,156 @@
+/* Finding the GPUs, and handing each primitive to its file. */
+#include "cudnn/cudnn_device.h"
+
+#include "cudnn/compiler.h"
+#include "cudnn/gpu.h"
+
+#include <stdlib.h>
+
+enum { MAX_GPUS = 64 };
+
+static fv_status (*const primitives[FV_OP_COUNT])(fv_context *, const fv_op *) = {
+    [FV_OP_COPY] = fv_gpu_map,
+    [FV_OP_MAP] = fv_gpu_map,
+    [FV_OP_SUM] = fv_gpu_sum,
+    [FV_OP_RANDOM] = fv_gpu_random,
+    [FV_OP_ACTIVATION] = fv_gpu_activation,
+    [FV_OP_ACTIVATION_BACKWARD] = fv_gpu_activation,
+    [FV_OP_MATMUL] = fv_gpu_matmul,
+    [FV_OP_CONVOLUTION] = fv_gpu_convolution,
+    [FV_OP_CONVOLUTION_BACKWARD_INPUT] = fv_gpu_convolution,
+    [FV_OP_CONVOLUTION_BACKWARD_WEIGHT] = fv_gpu_convolution,
+    [FV_OP_MAX_POOL] = fv_gpu_pool,
+    [FV_OP_MAX_POOL_BACKWARD] = fv_gpu_pool,
+    [FV_OP_AVERAGE_POOL] = fv_gpu_pool,
+    [FV_OP_AVERAGE_POOL_BACKWARD] = fv_gpu_pool,
+    [FV_OP_SOFTMAX] = fv_gpu_softmax,
+    [FV_OP_SOFTMAX_BACKWARD] = fv_gpu_softmax,
+    [FV_OP_CROSS_ENTROPY] = fv_gpu_cross_entropy,
+    [FV_OP_CROSS_ENTROPY_BACKWARD] = fv_gpu_cross_entropy_backward,
+    [FV_OP_UPDATE] = fv_gpu_update,
+};
+
+static fv_status run(fv_context *ctx, const fv_op *op) {
+    FV_ON_GPU(ctx->device);
+    return primitives[op->kind] ? primitives[op->kind](ctx, op) : FV_ERROR_UNSUPPORTED;
+}
+
+static const fv_device_class gpu_class = {
+    .open_queue = fv_gpu_open_queue,
+    .close_queue = fv_gpu_close_queue,
+    .allocate = fv_gpu_allocate,
+    .release = fv_gpu_release,
+    .run = run,
+    .upload = fv_gpu_upload,
+    .download = fv_gpu_download,
+    .synchronize = fv_gpu_synchronize,
+    .order = fv_gpu_order,
+    .emptied = fv_gpu_emptied,
+    .begin_recording = fv_gpu_begin_recording,
+    .end_recording = fv_gpu_end_recording,
+    .replay = fv_gpu_replay,
+    .discard = fv_gpu_discard,
+};
+
+/* If this fails, so does the next call to the driver, with an error of its own. */
+bool fv_gpu_enter(fv_device *device) {
+    return fv_nvidia.cuCtxPushCurrent(((fv_gpu *)device)->context) == CUDA_SUCCESS;
+}
+
+void fv_gpu_leave(const bool *entered) {
+    CUcontext ours;
+    if (*entered) fv_nvidia.cuCtxPopCurrent(&ours);
+}
+
+/* The driver comes first, so that a machine with no GPU never loads the large libraries. */
+static fv_status count_gpus(int *count) {
+    FV_TRY(fv_load_library(FV_DRIVER));
+    FV_TRY(FV_CALL_DRIVER(cuInit, 0));
+    FV_TRY(FV_CALL_DRIVER(cuDeviceGetCount, count));
+    if (*count == 0) return fv_fail(FV_ERROR_DEVICE, "the driver finds no GPU");
+    *count = FV_MIN(*count, MAX_GPUS);
+    int version;
+    FV_TRY(FV_CALL_DRIVER(cuDriverGetVersion, &version));
+    if (version / 1000 < CUDA_VERSION / 1000)
+        return fv_fail(FV_ERROR_DEVICE, "the driver is for CUDA %d, and this build needs %d",
+                       version / 1000, CUDA_VERSION / 1000);
+    for (fv_library library = FV_CUDNN; library < FV_LIBRARY_COUNT; library++)
+        FV_TRY(fv_load_library(library));
+    return FV_OK;
+}
+
+static fv_status open_gpu(fv_gpu *gpu, int ordinal) {
+    CUdevice card;
+    char model[80];
+    int major, minor;
+    size_t bytes;
+    FV_TRY(FV_CALL_DRIVER(cuDeviceGet, &card, ordinal));
+    FV_TRY(FV_CALL_DRIVER(cuDeviceGetName, model, sizeof model, card));
+    FV_TRY(FV_CALL_DRIVER(cuDeviceTotalMem, &bytes, card));
+    FV_TRY(FV_CALL_DRIVER(cuDeviceGetAttribute, &major,
+                          CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, card));
+    FV_TRY(FV_CALL_DRIVER(cuDeviceGetAttribute, &minor,
+                          CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, card));
+    FV_TRY(FV_CALL_DRIVER(cuDeviceGetAttribute, &gpu->multiprocessors,
+                          CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, card));
+    gpu->architecture = 10 * major + minor;
+    if (fv_compiler_check(gpu->architecture) != FV_OK) return fv_fail_within("%s", model);
+    FV_TRY(FV_CALL_DRIVER(cuDevicePrimaryCtxRetain, &gpu->context, card));
+
+    gpu->device.class = &gpu_class;
+    snprintf(gpu->device.name, sizeof gpu->device.name, "cuda:%d", ordinal % MAX_GPUS);
+    snprintf(gpu->device.description, sizeof gpu->device.description, "%s, sm_%d, %d GiB", model,
+             gpu->architecture, (int)(bytes >> 30));
+    pthread_mutex_init(&gpu->modules.lock, NULL);
+    pthread_mutex_init(&gpu->convolutions.lock, NULL);
+    pthread_mutex_init(&gpu->products.lock, NULL);
+    pthread_mutex_init(&gpu->queue_lock, NULL);
+    return FV_OK;
+}
+
+static fv_gpu *new_gpu(int ordinal) {
+    fv_gpu *gpu = calloc(1, sizeof *gpu);
+    if (!gpu) return FV_FAIL_NULL(FV_ERROR_MEMORY, "out of memory for a device");
+    if (open_gpu(gpu, ordinal) == FV_OK) return gpu;
+    free(gpu);
+    return NULL;
+}
+
+fv_device *fv_cuda_device(int ordinal) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static fv_gpu *gpus[MAX_GPUS];
+    int count;
+    if (count_gpus(&count) != FV_OK) return NULL;
+    if (ordinal >= count)
+        return FV_FAIL_NULL(FV_ERROR_DEVICE, "the last GPU here is cuda:%d", count - 1);
+    pthread_mutex_lock(&lock);
+    if (!gpus[ordinal]) gpus[ordinal] = new_gpu(ordinal);
+    fv_gpu *gpu = gpus[ordinal];
+    pthread_mutex_unlock(&lock);
+    return gpu ? &gpu->device : NULL;
+}
+
+static void print_versions(fv_buffer *text) {
+    int driver = 0, nvrtc[2] = {0};
+    fv_nvidia.cuDriverGetVersion(&driver);
+    fv_nvidia.nvrtcVersion(&nvrtc[0], &nvrtc[1]);
+    int cudnn = (int)fv_nvidia.cudnnGetVersion(), cublas = (int)fv_nvidia.cublasLtGetVersion();
+    fv_buffer_print(
+        text, "cuda: driver for %d.%d, cuDNN %d.%d.%d, cuBLASLt %d.%d.%d, NVRTC %d.%d\n",
+        driver / 1000, driver % 1000 / 10, cudnn / 10000, cudnn / 100 % 100, cudnn % 100,
+        cublas / 10000, cublas / 100 % 100, cublas % 100, nvrtc[0], nvrtc[1]);
+}
+
+void fv_cuda_describe(fv_buffer *text) {
+    int count;
+    if (count_gpus(&count) != FV_OK) {
+        fv_buffer_print(text, "cuda: not usable: %s\n", fv_error());
+        return;
+    }
+    print_versions(text);
+    for (int i = 0; i < count; i++) {
+        const fv_device *device = fv_cuda_device(i);
+        fv_buffer_print(text, "cuda:%d: %s%s\n", i,
+                        device ? "" : "not usable: ", device ? device->description : fv_error());
+    }
+}

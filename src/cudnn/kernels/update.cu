@@ -1,0 +1,33 @@
+/* The optimizer's update of many parameters at once. After a bad label it changes nothing. */
+#include "kernels/prelude.cl"
+
+#define FV_UPDATE_ELEMENT update_element
+#include "core/update_rule.h"
+#include "cudnn/kernels/update_table.h"
+
+/* Counts the step, apart from the update, all of whose groups must see the same count. */
+KERNEL void prepare(fv_update_table table, int method, real *factors, double *steps,
+                    const double *rule, const double *squared_norm, const int *faulted) {
+    if (THREAD >= table.count || *faulted) return;
+    double factor[FV_FACTOR_COUNT], step = ++steps[table.rows[THREAD].step_index];
+    fv_update_factors(factor, method, rule, step, squared_norm ? *squared_norm : 0);
+    for (int i = 0; i < FV_FACTOR_COUNT; i++)
+        factors[THREAD * FV_FACTOR_COUNT + i] = (real)factor[i];
+}
+
+KERNEL void update(fv_update_table table, const real *__restrict__ factors, const int *faulted) {
+    if (*faulted) return;
+    int number = 0;
+    while (GROUP >= table.rows[number].end_group) number++;
+    const fv_update_row row = table.rows[number];
+    real factor[FV_FACTOR_COUNT];
+    for (int i = 0; i < FV_FACTOR_COUNT; i++) factor[i] = factors[number * FV_FACTOR_COUNT + i];
+    int slots = !!row.state[0] + !!row.state[1] + !!row.state[2];
+
+    int64_t first =
+        (GROUP - (number ? table.rows[number - 1].end_group : 0)) * FV_UPDATES_PER_GROUP;
+    for (int64_t i = first + THREAD; i < min(first + FV_UPDATES_PER_GROUP, row.count);
+         i += FV_GROUP_SIZE)
+        update_element(factor, slots, i, (const real *)row.gradient, (real *)row.weight,
+                       (real *)row.state[0], (real *)row.state[1], (real *)row.state[2]);
+}

@@ -1,0 +1,51 @@
+/* Running Fovea's own kernels, each compiled on first use for the types at hand. */
+#ifndef FV_CUDNN_LAUNCH_H
+#define FV_CUDNN_LAUNCH_H
+
+#include "core/loop.h"
+#include "cudnn/gpu.h"
+
+/* A kernel file, and the definitions that it is compiled with. */
+typedef struct fv_program {
+    const char *path;
+    size_t length;
+    char definitions[6144];
+} fv_program;
+
+/* Starts one that defines `real`, and a `position` wide enough for the op's tensors. */
+void fv_program_start(fv_program *program, const char *path, fv_dtype real, const fv_op *op);
+
+/* The same for a kernel whose ELEMENT is the type of `tensor`. */
+void fv_program_for(fv_program *program, const char *path, const fv_tensor *tensor,
+                    const fv_op *op);
+
+void fv_program_print(fv_program *program, const char *format, ...) FV_PRINTF(2, 3);
+
+/* Returns the whole text to compile. */
+fv_buffer *fv_program_source(const fv_program *program);
+
+/* The arguments are the addresses of the kernel's. */
+#define FV_LAUNCH(ctx, program, kernel, groups, ...)                                               \
+    fv_launch(ctx, program, kernel, groups, (const void *[]){__VA_ARGS__})
+fv_status fv_launch(fv_context *ctx, const fv_program *program, const char *kernel, int64_t groups,
+                    const void **arguments);
+
+/* A tensor, which may be NULL, as such an argument. */
+#define FV_POINTER(tensor) (&(void *){fv_address(tensor)})
+
+static inline int64_t fv_groups_for(int64_t threads) {
+    return fv_divide_up(threads, FV_GROUP_SIZE);
+}
+
+/* The smallest power of two that reaches `count`, up to a whole group. */
+int fv_team_for(int64_t count);
+
+/* Whether the tensor, which may be NULL, starts at a multiple of `width` elements. */
+bool fv_is_aligned(const fv_tensor *tensor, int width);
+
+fv_axes fv_axes_of(const fv_loop *loop);
+
+/* The program of a copy or a map over that loop; gives the elements that each thread makes. */
+int fv_map_program(fv_program *program, const fv_op *op, const fv_loop *loop);
+
+#endif

@@ -1,0 +1,151 @@
+/* Choosing among cuDNN's engines for a graph. */
+#include "cudnn/backend.h"
+
+#define MAX_WORKSPACE ((int64_t)1 << 30)
+enum { MAX_CONFIGURATIONS = 64, MAX_TIMED = 24, MAX_NOTES = 32 };
+
+typedef struct search {
+    fv_context *ctx;
+    cudnnHandle_t cudnn;
+    fv_descriptor graph;
+    const fv_plan_operands *operands;
+    fv_plan_wishes wishes;
+    fv_plan best;
+    double best_seconds;
+    int tried;
+} search;
+
+static void destroy(fv_descriptor *descriptor) {
+    if (*descriptor) fv_nvidia.cudnnBackendDestroyDescriptor(*descriptor);
+    *descriptor = NULL;
+}
+
+static void destroy_plan(fv_plan *plan) {
+    destroy(&plan->execution);
+    destroy(&plan->configuration);
+}
+
+static int64_t read_attribute(fv_descriptor from, cudnnBackendAttributeName_t name,
+                              cudnnBackendAttributeType_t type, int64_t capacity, void *values) {
+    int64_t count = 0;
+    cudnnStatus_t result =
+        fv_nvidia.cudnnBackendGetAttribute(from, name, type, capacity, &count, values);
+    return result == CUDNN_STATUS_SUCCESS ? FV_MIN(count, capacity) : 0;
+}
+
+static bool keeps_the_numbers(cudnnBackendNumericalNote_t note, fv_plan_wishes wishes) {
+    switch (note) {
+    case CUDNN_NUMERICAL_NOTE_TENSOR_CORE: return wishes.dtype != FV_F32 || wishes.tf32;
+    case CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC: return wishes.is_last_resort;
+    case CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS:
+    case CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION:
+    case CUDNN_NUMERICAL_NOTE_FFT: return false;
+    case CUDNN_NUMERICAL_NOTE_WINOGRAD:
+    case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_4x4:
+    case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6:
+    case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13:
+        return wishes.dtype == FV_F32 && wishes.tf32; /* it loses less than tf32 does */
+    default: return true;
+    }
+}
+
+static bool is_acceptable(fv_descriptor configuration, fv_plan_wishes wishes) {
+    __attribute__((cleanup(destroy))) fv_descriptor engine = NULL;
+    if (fv_nvidia.cudnnBackendCreateDescriptor(CUDNN_BACKEND_ENGINE_DESCRIPTOR, &engine) ||
+        !read_attribute(configuration, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR,
+                        1, &engine))
+        return false;
+    int notes[MAX_NOTES];
+    int64_t count = read_attribute(engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
+                                   CUDNN_TYPE_NUMERICAL_NOTE, MAX_NOTES, notes);
+    for (int i = 0; i < count; i++)
+        if (!keeps_the_numbers(notes[i], wishes)) return false;
+    count = read_attribute(engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE,
+                           MAX_NOTES, notes);
+    for (int i = 0; i < count; i++) /* compiling takes a second or two */
+        if (notes[i] == CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION && !wishes.is_last_resort)
+            return false;
+    return true;
+}
+
+static bool finish_plan(const search *s, fv_plan *plan) {
+    FV_SCOPED_BACKEND fv_backend backend = {0};
+    plan->execution = FV_DESCRIBE(&backend, EXECUTION_PLAN,
+                                  FV_VALUE(EXECUTION_PLAN_HANDLE, HANDLE, cudnnHandle_t, s->cudnn),
+                                  FV_LINK(EXECUTION_PLAN_ENGINE_CONFIG, plan->configuration));
+    if (!plan->execution) return false;
+    backend.count = 0; /* the plan owns it now */
+    return read_attribute(plan->execution, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE,
+                          CUDNN_TYPE_INT64, 1, &plan->workspace_bytes) &&
+           (plan->workspace_bytes <= MAX_WORKSPACE || s->wishes.is_last_resort);
+}
+
+typedef struct trial {
+    const search *search;
+    const fv_plan *plan;
+    void *workspace;
+} trial;
+
+static fv_status run_trial(const void *job) {
+    const trial *t = job;
+    return fv_plan_run(t->search->ctx, t->plan, t->search->operands, t->workspace);
+}
+
+/* The workspace is not the pool's, which would keep one of every loser's size. */
+static bool time_plan(const search *s, const fv_plan *plan, double *seconds) {
+    trial t = {s, plan, fv_gpu_allocate(s->ctx->device, (size_t)plan->workspace_bytes + 1)};
+    bool ran = t.workspace && fv_gpu_time(s->ctx->queue, run_trial, &t, seconds) == FV_OK;
+    if (t.workspace) fv_gpu_release(s->ctx->device, t.workspace);
+    return ran;
+}
+
+/* Takes the configuration. */
+static void consider(search *s, fv_descriptor configuration) {
+    fv_plan plan = {.configuration = configuration};
+    double seconds = 0;
+    if (s->tried < (s->wishes.is_timed ? MAX_TIMED : 1) &&
+        is_acceptable(configuration, s->wishes) && finish_plan(s, &plan) &&
+        (!s->wishes.is_timed || time_plan(s, &plan, &seconds)) &&
+        (s->tried++ == 0 || seconds < s->best_seconds)) {
+        destroy_plan(&s->best);
+        s->best = plan;
+        s->best_seconds = seconds;
+    } else {
+        destroy_plan(&plan);
+    }
+}
+
+static void ask_heuristic(search *s, cudnnBackendHeurMode_t mode) {
+    FV_SCOPED_BACKEND fv_backend backend = {0};
+    fv_descriptor heuristic =
+        FV_DESCRIBE(&backend, ENGINEHEUR, FV_LINK(ENGINEHEUR_OPERATION_GRAPH, s->graph),
+                    FV_VALUE(ENGINEHEUR_MODE, HEUR_MODE, cudnnBackendHeurMode_t, mode));
+    fv_descriptor configurations[MAX_CONFIGURATIONS];
+    int made = 0;
+    while (heuristic && made < MAX_CONFIGURATIONS &&
+           !fv_nvidia.cudnnBackendCreateDescriptor(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR,
+                                                   &configurations[made]))
+        made++;
+    int64_t found = made ? read_attribute(heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS,
+                                          CUDNN_TYPE_BACKEND_DESCRIPTOR, made, configurations)
+                         : 0;
+    for (int i = 0; i < made; i++) {
+        if (i < found)
+            consider(s, configurations[i]);
+        else
+            destroy(&configurations[i]);
+    }
+}
+
+fv_status fv_plan_choose(fv_context *ctx, fv_descriptor graph, fv_plan_wishes wishes,
+                         const fv_plan_operands *operands, fv_plan *plan) {
+    if (ctx->recording) return fv_fail(FV_ERROR_STATE, "cuDNN cannot plan during a recording");
+    search s = {ctx, fv_gpu_cudnn(ctx), graph, operands, .wishes = wishes};
+    FV_NEED(s.cudnn);
+    fv_saved_error before = fv_error_save(); /* an engine that fails is passed over */
+    ask_heuristic(&s, CUDNN_HEUR_MODE_A);
+    if (!s.best.execution) ask_heuristic(&s, CUDNN_HEUR_MODE_FALLBACK);
+    fv_error_restore(&before);
+    *plan = s.best;
+    return FV_OK;
+}

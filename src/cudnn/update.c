@@ -1,0 +1,54 @@
+/* The optimizer's update: two launches for each table of parameters of one type. */
+#include "cudnn/launch.h"
+
+#include "cudnn/kernels/update_table.h"
+
+#include <math.h>
+
+#define SHARED_FUNCTION static inline
+#include "core/update_rule.h"
+
+enum { RULE, SQUARED_NORM, FIRST_GRADIENT };
+
+static fv_status launch(fv_context *ctx, const fv_op *op, fv_dtype dtype,
+                        const fv_update_table *table) {
+    const fv_update_args *args = op->args;
+    const CUdeviceptr *faulted = &fv_gpu_queue_of(ctx)->faulted;
+    FV_SCOPED fv_tensor *factors =
+        fv_tensor_empty(ctx, dtype, FV_SHAPE(table->count, FV_FACTOR_COUNT));
+    FV_NEED(factors);
+    fv_program program;
+    fv_program_start(&program, "cudnn/kernels/update.cu", dtype, op);
+    FV_TRY(FV_LAUNCH(ctx, &program, "prepare", 1, table, &args->method, FV_POINTER(factors),
+                     FV_POINTER(op->outputs[0]), FV_POINTER(op->inputs[RULE]),
+                     FV_POINTER(op->inputs[SQUARED_NORM]), faulted));
+    return FV_LAUNCH(ctx, &program, "update", table->rows[table->count - 1].end_group, table,
+                     FV_POINTER(factors), faulted);
+}
+
+static void add_row(fv_update_table *table, const fv_op *op, int parameter) {
+    const fv_tensor *gradient = op->inputs[FIRST_GRADIENT + parameter];
+    fv_tensor *const *slots = &op->outputs[1 + parameter * FV_UPDATE_SLOTS];
+    int64_t first_group = table->count ? table->rows[table->count - 1].end_group : 0;
+    table->rows[table->count++] = (fv_update_row){
+        .gradient = fv_address(gradient),
+        .weight = fv_address(slots[0]),
+        .state = {fv_address(slots[1]), fv_address(slots[2]), fv_address(slots[3])},
+        .count = fv_count(gradient),
+        .end_group = first_group + fv_divide_up(fv_count(gradient), FV_UPDATES_PER_GROUP),
+        .step_index = ((const fv_update_args *)op->args)->indices[parameter]};
+}
+
+fv_status fv_gpu_update(fv_context *ctx, const fv_op *op) {
+    fv_update_table table = {0};
+    for (int i = FIRST_GRADIENT; i < op->input_count; i++) {
+        fv_dtype dtype = op->inputs[i]->dtype;
+        add_row(&table, op, i - FIRST_GRADIENT);
+        bool next_fits = i + 1 < op->input_count && op->inputs[i + 1]->dtype == dtype &&
+                         table.count < FV_TABLE_ROWS;
+        if (next_fits) continue;
+        FV_TRY(launch(ctx, op, dtype, &table));
+        table.count = 0;
+    }
+    return FV_OK;
+}

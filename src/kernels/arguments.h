@@ -1,0 +1,43 @@
+/* What the host passes to kernels by value. Both sides compile this text, and every member has
+ * eight bytes, so that they agree on the layout. */
+#ifndef FV_KERNELS_ARGUMENTS_H
+#define FV_KERNELS_ARGUMENTS_H
+
+enum { FV_GROUP_SIZE = 256 }; /* threads, in every launch */
+
+/* An fv_loop, whose rank the kernel is compiled for. */
+typedef struct fv_axes {
+    int64_t count;
+    int64_t dims[8];
+    int64_t strides[8][8]; /* for each tensor */
+} fv_axes;
+
+typedef struct fv_map_numbers {
+    double at[16];
+} fv_map_numbers;
+
+/* A group makes `FV_GROUP_SIZE / team` results, each from one part of the summed axes. */
+typedef struct fv_sum_plan {
+    int64_t team, team_is_adjacent;
+    int64_t part_count, part_length, part_stride;
+    int64_t squares, adds;
+    double scale;
+} fv_sum_plan;
+
+/* Height, then width. */
+typedef struct fv_pool_plan {
+    int64_t inputs[2], outputs[2], size[2], stride[2], padding[2];
+    int64_t images, channels, counts_padding;
+} fv_pool_plan;
+
+/* Each row has a team of adjacent threads. */
+typedef struct fv_row_plan {
+    int64_t count, length, team;
+} fv_row_plan;
+
+/* The first bad label that a queue met, in memory that the host sees. */
+typedef struct fv_label_fault {
+    int64_t label, row, classes, is_set;
+} fv_label_fault;
+
+#endif
