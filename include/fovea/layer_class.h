@@ -126,7 +126,7 @@ FV_API fv_shape fv_call_input_shape(const fv_call *call, int index);
 /* An input, to read. In `accumulate`, only one that was kept. */
 FV_API fv_tensor *fv_call_input(fv_call *call, int index);
 
-/* A weight by the order of its declaration, to read; state may be written in `eval`. */
+/* A weight by the order of its declaration, to read. In training, `eval` may write state. */
 FV_API fv_tensor *fv_call_weight(fv_call *call, int index);
 
 /* In `eval` the output, to fill; in `accumulate` the same to read, if it was kept. */

@@ -38,24 +38,32 @@ DEVICE_TEST(detaching_shares_the_tensor_and_cuts_the_history) {
     EXPECT_FAILS(fv_accumulate(cut, deltas, NULL), FV_ERROR_STATE, "not alive");
 }
 
-static fv_layer *pooling_chain(void) {
-    return FV_SEQUENTIAL(fv_avg_pool2d(1, NULL), fv_avg_pool2d(1, NULL), fv_avg_pool2d(1, NULL));
+/* Takes the layer. Counts the buffers that its result alone holds. */
+static int64_t buffers_held(fv_layer *layer, const char *options, bool goes_back) {
+    FV_SCOPED fv_context *ctx = test_context(options);
+    FV_SCOPED fv_deltas *deltas = fv_deltas_new();
+    fv_result *y = APPLY(ctx, layer, fv_watched_take(ZEROS(1, 1, 1, 1)));
+    if (goes_back) EXPECT_OK(fv_accumulate(y, deltas, NULL));
+    int64_t with_it = fv_live_objects("storage");
+    fv_unref(y);
+    return with_it - fv_live_objects("storage");
+}
+
+static fv_layer *three_gelus(void) {
+    return FV_SEQUENTIAL(fv_activation(FV_GELU, "name=gelu"), fv_same_as("gelu", NULL),
+                         fv_same_as("gelu", NULL));
 }
 
 DEVICE_TEST(inference_keeps_nothing_but_the_output) {
-    FV_SCOPED fv_context *ctx = test_context(NULL);
-    FV_SCOPED fv_result *y = APPLY(ctx, pooling_chain(), fv_watched_take(ZEROS(1, 1, 4, 4)));
-    EXPECT(y && fv_live_objects("node") == 0 && fv_live_objects("storage") == 1);
+    EXPECT(buffers_held(three_gelus(), NULL, false) == 1);
 }
 
-DEVICE_TEST(a_history_does_not_keep_data_that_the_way_back_can_do_without) {
-    FV_SCOPED fv_context *ctx = test_context("training=true");
-    FV_SCOPED fv_result *y = APPLY(ctx, pooling_chain(), fv_watched_take(ZEROS(1, 1, 4, 4)));
-    EXPECT(fv_result_alive(y) && fv_live_objects("storage") == 1);
+DEVICE_TEST(a_history_keeps_only_what_the_way_back_needs) {
+    EXPECT(buffers_held(three_gelus(), "training=true", false) == 4);
+    EXPECT(buffers_held(FV_SEQUENTIAL(fv_avg_pool2d(1, NULL), fv_avg_pool2d(1, NULL)),
+                        "training=true", false) == 1);
 }
 
 DEVICE_TEST(a_backward_pass_frees_the_history_while_the_result_is_held) {
-    PASS(p, FV_SEQUENTIAL(fv_activation(FV_GELU, NULL), fv_activation(FV_GELU, NULL)), NULL,
-         VECTOR(1));
-    EXPECT(fv_live_objects("storage") == 2); /* the output and the input's gradient */
+    EXPECT(buffers_held(three_gelus(), "training=true", true) == 1);
 }

@@ -1,0 +1,26 @@
+#include "core/pass.h"
+
+TEST(the_table_lists_each_layer_with_what_is_not_a_default) {
+    FV_SCOPED fv_layer *network = FV_SEQUENTIAL(
+        fv_dense(2, 2, "name=fc, frozen=true"), fv_same_as("fc", NULL),
+        FV_NETWORK("name=head", fv_dense(2, 3, "bias=false"), fv_softmax("precision=f64")));
+    FV_SCOPED fv_buffer *table = fv_layer_describe(network);
+    EXPECT_TEXT(fv_buffer_data(table),
+                "name     type     parameters  options\n"
+                "(model)  network           0  \"1\" applies \"fc\" again\n"
+                "fc       dense             6  in_features=2, out_features=2, frozen=true\n"
+                "head     network           0\n"
+                "head.0   dense             6  in_features=2, out_features=3, bias=false\n"
+                "head.1   softmax           0  precision=f64\n"
+                "12 parameters, 6 trainable\n");
+}
+
+TEST(the_reference_is_written_from_the_option_tables) {
+    FV_SCOPED fv_buffer *reference = fv_layer_reference();
+    REQUIRE(reference);
+    EXPECT(strstr(fv_buffer_data(reference), "\n## conv2d\n"));
+    EXPECT(
+        strstr(fv_buffer_data(reference),
+               "| `padding` | one or two integers in [0, 65535], same | 0 | zeros on each side |"));
+    EXPECT(strstr(fv_buffer_data(reference), "| `reduction` | mean, sum, none | mean |"));
+}
