@@ -58,6 +58,8 @@ static fv_status read_entry(const cJSON *entry, fv_stored *stored) {
 }
 
 fv_stored *fv_catalog_add(fv_catalog *catalog, const cJSON *entry) {
+    if (fv_catalog_find(catalog, entry->string)) /* the parser lets "comment" repeat */
+        return FV_FAIL_NULL(FV_ERROR_FORMAT, "its name is repeated");
     int64_t index = catalog->names.count;
     fv_stored *items =
         fv_grow(catalog->items, &catalog->capacity, (size_t)index + 1, sizeof *items);
