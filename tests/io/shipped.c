@@ -1,0 +1,115 @@
+/* The files in serialized/ and tests/frozen/. */
+#include "files.h"
+
+#include "layers/registry.h"
+
+#include <dirent.h>
+#include <float.h>
+#include <math.h>
+
+#define SERIALIZED SOURCE_FOLDER "/serialized/"
+
+TEST(every_built_in_type_has_a_file) {
+#define X(type) #type,
+    const char *const types[] = {FV_BUILT_IN_LAYERS(X)};
+#undef X
+    for (int i = 0; i < FV_LENGTH(types); i++) {
+        char path[1024];
+        snprintf(path, sizeof path, "%s%s.json", SERIALIZED, types[i]);
+        FV_SCOPED fv_layer *layer = fv_load(path, NULL);
+        EXPECT_THAT(layer && strcmp(fv_layer_type(layer), types[i]) == 0,
+                    "serialized/%s.json should hold a layer of that type", types[i]);
+    }
+}
+
+static void expect_round_trip(const char *path) {
+    FV_SCOPED fv_layer *layer = fv_load(path, NULL);
+    FV_SCOPED fv_buffer *first = fv_save_memory(layer, "safetensors");
+    FV_SCOPED fv_layer *from_json = model_reloaded(layer, "json");
+    FV_SCOPED fv_layer *from_both = model_reloaded(from_json, "safetensors");
+    FV_SCOPED fv_buffer *last = fv_save_memory(from_both, "safetensors");
+    EXPECT_THAT(buffers_equal(first, last), "%s changes when it is saved and loaded", path);
+}
+
+TEST(every_serialized_file_loads_and_round_trips) {
+    DIR *folder = opendir(SERIALIZED);
+    REQUIRE(folder);
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        char path[1024];
+        snprintf(path, sizeof path, "%s%s", SERIALIZED, entry->d_name);
+        if (fv_ends_with(path, ".json")) expect_round_trip(path);
+    }
+    closedir(folder);
+}
+
+static void expect_classifier(const char *path, int64_t size) {
+    FV_SCOPED fv_layer *layer = fv_load(path, NULL);
+    fv_spec images = {FV_F32, FV_SHAPE(5, 1, 28, 28)}, scores;
+    REQUIRE_OK(fv_layer_output(layer, &images, 1, &scores));
+    EXPECT(scores.shape.rank == 2 && scores.shape.dims[0] == 5 && scores.shape.dims[1] == 10);
+    FV_SCOPED fv_dict *parameters = fv_layer_parameters(layer);
+    for (int64_t i = 0; i < fv_dict_count(parameters); i++)
+        size -= fv_tensor_count(weight_named(layer, fv_dict_name(parameters, i)));
+    EXPECT(size == 0);
+}
+
+TEST(the_ready_networks_classify_small_images) {
+    expect_classifier(SERIALIZED "mlp.json", 235146);
+    expect_classifier(SERIALIZED "cnn.json", 421642);
+}
+
+/* The scores are PyTorch's in f64; one block of the model is f32. */
+static void expect_frozen_model(const char *path) {
+    FV_SCOPED fv_context *ctx = test_context(NULL);
+    FV_SCOPED fv_layer *layer = fv_load(path, NULL);
+    REQUIRE_OK(fv_to(layer, ctx));
+    double pixels[18];
+    for (int i = 0; i < FV_LENGTH(pixels); i++) pixels[i] = (i * 5 % 18 - 9) / 4.0;
+    FV_SCOPED fv_result *scores = fv_eval_take(
+        ctx, layer,
+        FV_INPUTS(fv_constant_take(test_tensor(FV_F64, FV_SHAPE(1, 2, 3, 3), pixels, 18)),
+                  fv_constant_take(TENSOR(FV_F64, FV_SHAPE(1, 2), 0.5, -1.5))));
+    EXPECT_VALUES(fv_result_tensor(scores), 1e-5, 1.0806754342322509, -7.732635931593141);
+
+    FV_SCOPED fv_dict *parameters = fv_layer_parameters(layer);
+    EXPECT(fv_dict_count(parameters) == 9);
+    EXPECT(!fv_parameter_trainable(fv_dict_parameter(parameters, "down.weight")));
+    EXPECT(fv_tensor_dtype(weight_named(layer, "block.fc.weight")) == FV_F32);
+    EXPECT_VALUES(weight_named(layer, "conv.bias"), 0, 0.1, -0.7);
+    EXPECT_VALUES(weight_named(layer, "head.bias"), 0, 1.0 / 3, -2.0 / 3);
+    EXPECT_VALUES(weight_named(layer, "unused.weight"), 0, NAN, INFINITY, -INFINITY, 0);
+    EXPECT_VALUES(weight_named(layer, "unused.bias"), 0, FLT_TRUE_MIN, FLT_MAX);
+    const char *meta = fv_layer_meta(layer);
+    EXPECT(meta && strstr(meta, "\"seed\": 9007199254740993, \"mean\": 0.30000000000000004}"));
+}
+
+DEVICE_TEST(version_1_models_give_their_known_output) {
+    expect_frozen_model(FROZEN("model_v1.json"));
+    expect_frozen_model(FROZEN("model_v1.safetensors"));
+}
+
+TEST(a_file_from_the_safetensors_package_loads) {
+    FV_SCOPED fv_dict *file = fv_tensors_load(FROZEN("tensors.safetensors"));
+    REQUIRE(fv_dict_count(file) == 11);
+    const struct {
+        const char *name;
+        fv_tensor *tensor;
+    } expected[] = {
+        {"f64", TENSOR(FV_F64, FV_SHAPE(2), 0.1, -2)},
+        {"f32", TENSOR(FV_F32, FV_SHAPE(2, 3), 1, 2, 3, 4, 5, 6)},
+        {"bf16", TENSOR(FV_BF16, FV_SHAPE(2), 1.5, -3)},
+        {"f16", TENSOR(FV_F16, FV_SHAPE(2), 0.25, 65504)},
+        {"i64", TENSOR(FV_I64, fv_shape_of(NULL, 0), -5)},
+        {"i32", TENSOR(FV_I32, FV_SHAPE(2), INT32_MIN, 7)},
+        {"i16", TENSOR(FV_I32, FV_SHAPE(3), -32768, 300, -1)},
+        {"i8", TENSOR(FV_I32, FV_SHAPE(3), -128, 127, -1)},
+        {"u8", TENSOR(FV_U8, FV_SHAPE(2), 0, 255)},
+        {"bool", TENSOR(FV_U8, FV_SHAPE(3), 1, 0, 1)},
+        {"empty", fv_tensor_new(FV_F32, FV_SHAPE(0, 3), NULL)},
+    };
+    for (int i = 0; i < FV_LENGTH(expected); i++) {
+        EXPECT_THAT(bits_equal(fv_dict_tensor(file, expected[i].name), expected[i].tensor),
+                    "the tensor \"%s\" differs", expected[i].name);
+        fv_unref(expected[i].tensor);
+    }
+}
