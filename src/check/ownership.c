@@ -5,7 +5,7 @@
  * which would hide them, so these run on the CPU too. */
 fv_status fv_check_ownership(fv_trial *trial) {
     fv_context *contexts[] = {trial->ctx, trial->ctx->host};
-    for (int i = 0; i < 2 * FV_LENGTH(contexts); i++) {
+    for (int i = 0; i < (contexts[0] == contexts[1] ? 2 : 4); i++) {
         FV_SCOPED fv_dict *outcome =
             fv_run_pass(trial, (fv_pass){.ctx = contexts[i / 2], .forward_only = i % 2});
         FV_NEED(outcome);

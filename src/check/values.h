@@ -14,7 +14,7 @@
 #include <math.h>
 
 static inline double *fv_numbers(const fv_tensor *tensor) {
-    return fv_address(tensor);
+    return (double *)tensor->storage->handle + tensor->offset;
 }
 
 static inline int64_t fv_last_slot(const fv_dict *values) {
