@@ -26,7 +26,7 @@ static fv_status parse(const char *text) {
 }
 
 TEST(options_that_are_left_out_get_their_defaults) {
-    settings s = {.pair = {7, 7}, .list = {3}};
+    settings s = {.pair = {7, 7}, .list.rank = 3};
     REQUIRE_OK(fv_options_parse(table, NULL, &s));
     EXPECT(s.flag && s.count == 3 && s.rate == 0.5 && s.colour == 0 && s.pair[1] == 0);
     EXPECT(s.betas[1] == 2 && s.list.rank == 0);
