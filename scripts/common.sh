@@ -38,6 +38,7 @@ is_present() {
     libcjson-dev) has_header cjson/cJSON.h ;;
     libcunit1-dev) has_header CUnit/CUnit.h ;;
     zlib1g-dev) has_header zlib.h ;;
+    locales) [[ -f /usr/share/i18n/locales/de_DE ]] ;;
     libclang-rt-dev) clang -fsanitize=address -x c - -o /dev/null <<<'int main(void) {}' &>/dev/null ;;
     python3-venv) python3 -c 'import ensurepip' &>/dev/null ;;
     dataset-fashion-mnist) [[ -d $packaged_data ]] ;;
