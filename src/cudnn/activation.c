@@ -75,8 +75,16 @@ static fv_status apply(fv_context *ctx, fv_activation_args args, const fv_tensor
 fv_status fv_gpu_activation(fv_context *ctx, const fv_op *op) {
     if (!suits_cudnn(op)) return FV_ERROR_UNSUPPORTED;
     const fv_activation_args *args = op->args;
-    const fv_tensor *out = op->outputs[0], *x = op->inputs[0];
+    fv_tensor *out = op->outputs[0], *x = op->inputs[0];
     if (op->kind == FV_OP_ACTIVATION) return apply(ctx, *args, out, x, NULL, NULL);
+
+    /* cuDNN's slope of SiLU cancels away as x grows; from 40 on, the true one rounds to 1. */
+    FV_SCOPED fv_tensor *capped = NULL;
+    if (args->mode == FV_SILU) {
+        capped = fv_tensor_empty_like(ctx, x->dtype, x);
+        FV_TRY(FV_MAP(ctx, capped, "min(x, 40)", {"x", .tensor = x}));
+        x = capped;
+    }
 
     /* cuDNN's backward pass reads f(x), which a scaled output is not, so it may have to be made. */
     const fv_tensor *f = op->inputs[1], *dy = op->inputs[2];
