@@ -59,6 +59,7 @@ typedef struct fv_plan_wishes {
     bool tf32;
     bool is_last_resort; /* so an engine that must be compiled, or whose sums vary, will do */
     bool is_timed;       /* the fastest on these operands, and not cuDNN's first guess */
+    uint64_t digest;     /* of the graph, under which a timed choice is kept on disk */
 } fv_plan_wishes;
 
 fv_status fv_plan_choose(fv_context *ctx, fv_descriptor graph, fv_plan_wishes wishes,

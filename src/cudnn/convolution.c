@@ -1,6 +1,8 @@
 /* Convolution in all three directions, through cuDNN. */
 #include "cudnn/backend.h"
 
+#include "core/table.h"
+
 #define WORTH_TIMING 1e7 /* products */
 
 /* The tensors' ids. */
@@ -134,8 +136,10 @@ static fv_status make_plan(void *value, const void *argument) {
     fv_descriptor graph = describe_graph(&backend, p, cudnn);
     if (CUDNN_STATUS_CATEGORY(backend.result) == CUDNN_STATUS_NOT_SUPPORTED) return FV_OK;
     FV_TRY(fv_cudnn_status(backend.result, "describing a convolution"));
-    fv_plan_wishes wishes = {
-        .dtype = p->dtype, .tf32 = p->tf32, .is_timed = product_count(p) >= WORTH_TIMING};
+    fv_plan_wishes wishes = {.dtype = p->dtype,
+                             .tf32 = p->tf32,
+                             .is_timed = product_count(p) >= WORTH_TIMING,
+                             .digest = fv_hash(FV_HASH_START, p, sizeof *p)};
     FV_TRY(fv_plan_choose(r->ctx, graph, wishes, &r->operands, plan));
     if (plan->execution || p->has_bias) return FV_OK;
     wishes.is_last_resort = true;

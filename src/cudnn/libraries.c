@@ -22,15 +22,15 @@ static const symbol nvrtc_symbols[] = {FV_NVRTC_FUNCTIONS(X){0}};
 
 static struct library {
     const char *title, *file;
-    int version;
     const symbol *symbols;
+    int version;
     bool tried;
     char problem[320];
 } libraries[FV_LIBRARY_COUNT] = {
-    [FV_DRIVER] = {"the NVIDIA driver", "libcuda.so", 1, .symbols = driver_symbols},
-    [FV_CUDNN] = {"cuDNN", "libcudnn.so", CUDNN_MAJOR, .symbols = cudnn_symbols},
-    [FV_CUBLAS] = {"cuBLASLt", "libcublasLt.so", CUBLAS_VER_MAJOR, .symbols = cublas_symbols},
-    [FV_NVRTC] = {"NVRTC", "libnvrtc.so", CUDA_VERSION / 1000, .symbols = nvrtc_symbols},
+    [FV_DRIVER] = {"the NVIDIA driver", "libcuda.so", driver_symbols, .version = 1},
+    [FV_CUDNN] = {"cuDNN", "libcudnn.so", cudnn_symbols, .version = CUDNN_MAJOR},
+    [FV_CUBLAS] = {"cuBLASLt", "libcublasLt.so", cublas_symbols, .version = CUBLAS_VER_MAJOR},
+    [FV_NVRTC] = {"NVRTC", "libnvrtc.so", nvrtc_symbols, .version = CUDA_VERSION / 1000},
 };
 
 fv_nvidia_functions fv_nvidia;

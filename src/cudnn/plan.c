@@ -1,6 +1,9 @@
 /* Choosing among cuDNN's engines for a graph. */
 #include "cudnn/backend.h"
 
+#include "core/table.h"
+#include "cudnn/cache.h"
+
 #define MAX_WORKSPACE ((int64_t)1 << 30)
 enum { MAX_CONFIGURATIONS = 64, MAX_TIMED = 24, MAX_NOTES = 32 };
 
@@ -13,6 +16,8 @@ typedef struct search {
     fv_plan best;
     double best_seconds;
     int tried;
+    int number, best_number; /* of a configuration, in the order that cuDNN offers them */
+    int only_number;         /* the one to consider, or -1 for all */
 } search;
 
 static void destroy(fv_descriptor *descriptor) {
@@ -103,16 +108,21 @@ static bool time_plan(const search *s, const fv_plan *plan, double *seconds) {
 static void consider(search *s, fv_descriptor configuration) {
     fv_plan plan = {.configuration = configuration};
     double seconds = 0;
-    if (s->tried < (s->wishes.is_timed ? MAX_TIMED : 1) &&
-        is_acceptable(configuration, s->wishes) && finish_plan(s, &plan) &&
-        (!s->wishes.is_timed || time_plan(s, &plan, &seconds)) &&
-        (s->tried++ == 0 || seconds < s->best_seconds)) {
+    bool times = s->wishes.is_timed && s->only_number < 0;
+    bool is_wanted =
+        s->only_number < 0 ? s->tried < (times ? MAX_TIMED : 1) : s->number == s->only_number;
+    bool works = is_wanted && is_acceptable(configuration, s->wishes) && finish_plan(s, &plan) &&
+                 (!times || time_plan(s, &plan, &seconds));
+    if (works && (s->tried == 0 || seconds < s->best_seconds)) {
         destroy_plan(&s->best);
         s->best = plan;
         s->best_seconds = seconds;
+        s->best_number = s->number;
     } else {
         destroy_plan(&plan);
     }
+    s->tried += works;
+    s->number++;
 }
 
 static void ask_heuristic(search *s, cudnnBackendHeurMode_t mode) {
@@ -137,14 +147,38 @@ static void ask_heuristic(search *s, cudnnBackendHeurMode_t mode) {
     }
 }
 
+static bool find_plan(search *s, int only_number) {
+    s->only_number = only_number;
+    s->number = 0;
+    ask_heuristic(s, CUDNN_HEUR_MODE_A);
+    if (!s->best.execution) ask_heuristic(s, CUDNN_HEUR_MODE_FALLBACK);
+    return s->best.execution;
+}
+
+/* Timings vary, and engines round differently: keeping the winner gives later runs the same bits.
+ */
+static void find_timed_plan(search *s) {
+    const char *model = s->ctx->device->description;
+    size_t version = fv_nvidia.cudnnGetVersion();
+    uint64_t digest =
+        fv_hash(fv_hash(s->wishes.digest, &version, sizeof version), model, strlen(model));
+    FV_SCOPED fv_buffer *kept = fv_cache_read(digest);
+    int number = -1;
+    if (kept && kept->size == sizeof number) memcpy(&number, kept->data, sizeof number);
+    if (number >= 0 && find_plan(s, number)) return;
+    if (find_plan(s, -1)) fv_cache_write(digest, &s->best_number, sizeof s->best_number);
+}
+
 fv_status fv_plan_choose(fv_context *ctx, fv_descriptor graph, fv_plan_wishes wishes,
                          const fv_plan_operands *operands, fv_plan *plan) {
     if (ctx->recording) return fv_fail(FV_ERROR_STATE, "cuDNN cannot plan during a recording");
     search s = {ctx, fv_gpu_cudnn(ctx), graph, operands, .wishes = wishes};
     FV_NEED(s.cudnn);
     fv_saved_error before = fv_error_save(); /* an engine that fails is passed over */
-    ask_heuristic(&s, CUDNN_HEUR_MODE_A);
-    if (!s.best.execution) ask_heuristic(&s, CUDNN_HEUR_MODE_FALLBACK);
+    if (wishes.is_timed)
+        find_timed_plan(&s);
+    else
+        find_plan(&s, -1);
     fv_error_restore(&before);
     *plan = s.best;
     return FV_OK;
