@@ -2,11 +2,24 @@
 #include "io/json_weights.h"
 #include "io/model_json.h"
 #include "io/safetensors.h"
+#include "layers/build.h"
 
 #include <fovea/io.h>
 
-static fv_status write_json(fv_writer *writer, const void *layer) {
+/* A layer can hold what JSON cannot, such as a whole number beyond 2^53. Building it again, which
+ * makes no weights, finds that out before the user relies on the file. */
+static fv_buffer *loadable_json(const fv_layer *layer) {
     FV_SCOPED fv_buffer *text = fv_model_json(layer);
+    if (!text) return NULL;
+    FV_SCOPED_JSON cJSON *model = fv_json_parse(text->data, text->size);
+    FV_SCOPED fv_layer *again = model ? fv_layer_from_model(model) : NULL;
+    if (again) return fv_steal(&text);
+    if (fv_error_code() != FV_ERROR_MEMORY) fv_fail_within("it would not load again");
+    return NULL;
+}
+
+static fv_status write_json(fv_writer *writer, const void *layer) {
+    FV_SCOPED fv_buffer *text = loadable_json(layer);
     FV_SCOPED fv_dict *parameters = text ? fv_layer_parameters((fv_layer *)layer) : NULL;
     FV_NEED(parameters);
     if (fv_dict_count(parameters) > 0) {
@@ -21,7 +34,7 @@ static fv_status write_json(fv_writer *writer, const void *layer) {
 }
 
 static fv_status write_safetensors(fv_writer *writer, const void *layer) {
-    FV_SCOPED fv_buffer *text = fv_model_json(layer);
+    FV_SCOPED fv_buffer *text = loadable_json(layer);
     FV_SCOPED fv_dict *parameters = text ? fv_layer_parameters((fv_layer *)layer) : NULL;
     FV_NEED(parameters);
     return fv_safetensors_write(writer, parameters, text->data);

@@ -1,6 +1,8 @@
 /* Every bit of a weight or an option survives a save. */
 #include "files.h"
 
+#include "layers/registry.h"
+
 #include <float.h>
 #include <locale.h>
 #include <math.h>
@@ -115,4 +117,22 @@ TEST(a_comma_locale_changes_no_byte) {
     EXPECT(buffers_equal(saved, expected) && survives(copy));
     EXPECT(strcmp(localeconv()->decimal_point, ",") == 0);
     setlocale(LC_NUMERIC, "C");
+}
+
+TEST(an_option_that_json_would_round_is_refused) {
+    static const fv_option options[] = {{"serial", FV_OPTION_INT, 0, "0", NULL, "any number"}, {0}};
+    fv_layer_class class = fv_add_class;
+    class.type = "numbered_add";
+    class.options = options;
+    class.settings_size = sizeof(int64_t);
+    REQUIRE_OK(fv_register_layer(&class));
+    FV_SCOPED fv_layer *layer = fv_layer_new(class.type, "serial=9007199254740993");
+    EXPECT_FAILS(fv_save(layer, test_path("model.json")), FV_ERROR_OPTION,
+                 "it would not load again: numbered_add: serial");
+    EXPECT(count_test_files() == 0);
+
+    REQUIRE_OK(fv_layer_set(layer, "serial=9007199254740991"));
+    FV_SCOPED fv_layer *copy = model_reloaded(layer, "json");
+    double serial = 0;
+    EXPECT(fv_layer_get_number(copy, "serial", &serial) == FV_OK && serial == 0x1p53 - 1);
 }
