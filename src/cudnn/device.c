@@ -83,10 +83,9 @@ static fv_status open_gpu(fv_gpu *gpu, int ordinal) {
     CUdevice card;
     char model[80];
     int major, minor;
-    size_t bytes;
     FV_TRY(FV_CALL_DRIVER(cuDeviceGet, &card, ordinal));
     FV_TRY(FV_CALL_DRIVER(cuDeviceGetName, model, sizeof model, card));
-    FV_TRY(FV_CALL_DRIVER(cuDeviceTotalMem, &bytes, card));
+    FV_TRY(FV_CALL_DRIVER(cuDeviceTotalMem, &gpu->memory_bytes, card));
     FV_TRY(FV_CALL_DRIVER(cuDeviceGetAttribute, &major,
                           CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, card));
     FV_TRY(FV_CALL_DRIVER(cuDeviceGetAttribute, &minor,
@@ -100,7 +99,7 @@ static fv_status open_gpu(fv_gpu *gpu, int ordinal) {
     gpu->device.class = &gpu_class;
     snprintf(gpu->device.name, sizeof gpu->device.name, "cuda:%d", ordinal % MAX_GPUS);
     snprintf(gpu->device.description, sizeof gpu->device.description, "%s, sm_%d, %d GiB", model,
-             gpu->architecture, (int)(bytes >> 30));
+             gpu->architecture, (int)(gpu->memory_bytes >> 30));
     pthread_mutex_init(&gpu->modules.lock, NULL);
     pthread_mutex_init(&gpu->convolutions.lock, NULL);
     pthread_mutex_init(&gpu->products.lock, NULL);

@@ -5,8 +5,11 @@ enum { STAGE_BYTES = 1 << 20 };
 
 void *fv_gpu_allocate(fv_device *device, size_t bytes) {
     FV_ON_GPU(device);
-    CUdeviceptr memory;
-    fv_status status = FV_CALL_DRIVER(cuMemAlloc, &memory, bytes);
+    CUdeviceptr memory = 0;
+    bool could_fit = bytes <= ((fv_gpu *)device)->memory_bytes;
+    fv_status status =
+        could_fit ? FV_CALL_DRIVER(cuMemAlloc, &memory, bytes)
+                  : fv_fail(FV_ERROR_MEMORY, "%s is too small for %zu bytes", device->name, bytes);
     if (status == FV_OK) return (void *)memory;
     size_t available, total;
     if (status == FV_ERROR_MEMORY && fv_nvidia.cuMemGetInfo(&available, &total) == CUDA_SUCCESS)
