@@ -18,14 +18,14 @@ static const fv_option options[] = {
     {0}};
 
 static fv_status declare(const void *values, fv_declaration *declaration) {
-    const settings *s = values;
+    const settings *s = (const settings *)values;
     return fv_declare_weight(declaration, "gain", FV_SHAPE(s->features), FV_INIT_CONSTANT, 1, 0);
 }
 
 /* The output arrives with the input's shape, so there is only the input to check. */
 static fv_status shape(const void *values, const fv_spec *inputs, int count, fv_spec *output) {
     (void)count, (void)output;
-    const settings *s = values;
+    const settings *s = (const settings *)values;
     const fv_shape *x = &inputs[0].shape;
     if (x->rank >= 2 && x->dims[x->rank - 1] == s->features) return FV_OK;
     return fv_fail(FV_ERROR_SHAPE, "expected a batch with %lld features on the last axis",
@@ -33,11 +33,11 @@ static fv_status shape(const void *values, const fv_spec *inputs, int count, fv_
 }
 
 static fv_status eval(fv_call *call) {
-    const settings *s = fv_call_settings(call);
+    const settings *s = (const settings *)fv_call_settings(call);
     fv_call_keep_input(call, 0);
-    const double *x = fv_tensor_data(fv_call_input(call, 0));
-    const double *gain = fv_tensor_data(fv_call_weight(call, 0));
-    double *y = fv_tensor_data(fv_call_output(call));
+    const double *x = (const double *)fv_tensor_data(fv_call_input(call, 0));
+    const double *gain = (const double *)fv_tensor_data(fv_call_weight(call, 0));
+    double *y = (double *)fv_tensor_data(fv_call_output(call));
     if (!x || !gain || !y) return fv_error_code();
 
     int64_t count = fv_shape_count(fv_call_input_shape(call, 0));
@@ -46,15 +46,15 @@ static fv_status eval(fv_call *call) {
 }
 
 static fv_status accumulate(fv_call *call) {
-    const settings *s = fv_call_settings(call);
-    const double *x = fv_tensor_data(fv_call_input(call, 0));
-    const double *gain = fv_tensor_data(fv_call_weight(call, 0));
-    const double *dy = fv_tensor_data(fv_call_gradient(call));
+    const settings *s = (const settings *)fv_call_settings(call);
+    const double *x = (const double *)fv_tensor_data(fv_call_input(call, 0));
+    const double *gain = (const double *)fv_tensor_data(fv_call_weight(call, 0));
+    const double *dy = (const double *)fv_tensor_data(fv_call_gradient(call));
     if (!x || !gain || !dy) return fv_error_code();
     fv_tensor *input_gradient = fv_call_input_gradient(call, 0); /* NULL if not wanted */
     fv_tensor *gain_gradient = fv_call_weight_gradient(call, 0);
-    double *dx = input_gradient ? fv_tensor_data(input_gradient) : NULL;
-    double *dgain = gain_gradient ? fv_tensor_data(gain_gradient) : NULL;
+    double *dx = input_gradient ? (double *)fv_tensor_data(input_gradient) : NULL;
+    double *dgain = gain_gradient ? (double *)fv_tensor_data(gain_gradient) : NULL;
 
     int64_t count = fv_shape_count(fv_call_input_shape(call, 0));
     for (int64_t i = 0; i < count; i++) {
