@@ -24,11 +24,15 @@ target_include_directories(fovea_objects PUBLIC include src ${CJSON_INCLUDE_DIR}
 target_link_libraries(fovea_objects PRIVATE ${fovea_dependencies})
 # These let loops vectorise and change no result. Contraction would, from compiler to compiler.
 target_compile_options(fovea_objects PRIVATE -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=off)
+# Clang warns of each loop that stays scalar, as all do under a sanitizer.
+target_compile_options(fovea_objects PRIVATE $<$<C_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  target_sources(fovea_objects PRIVATE src/cpu/kernels/avx2.c)
-  target_compile_definitions(fovea_objects PRIVATE FOVEA_AVX2)
+  target_sources(fovea_objects PRIVATE src/cpu/kernels/avx2.c src/cpu/kernels/avx512.c)
+  target_compile_definitions(fovea_objects PRIVATE FOVEA_X86)
   set_source_files_properties(src/cpu/kernels/avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+  set_source_files_properties(src/cpu/kernels/avx512.c PROPERTIES COMPILE_OPTIONS
+                              "-mavx512f;-mavx512vl;-mavx512dq;-mavx512bw;-mprefer-vector-width=512")
 endif()
 
 if(FOVEA_CUDA)

@@ -30,9 +30,12 @@ static void release(fv_device *device, void *handle) {
 }
 
 static const fv_kernel_set *choose_kernels(void) {
-    const fv_kernel_set *usable[2];
+    const fv_kernel_set *usable[3];
     int count = 0;
-#ifdef FOVEA_AVX2
+#ifdef FOVEA_X86
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw"))
+        usable[count++] = &fv_avx512_kernels;
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         usable[count++] = &fv_avx2_kernels;
 #endif

@@ -12,7 +12,7 @@ typedef int64_t position;
 #include "core/pool_window.h"
 #include "core/update_rule.h"
 
-enum { FV_MAX_TILE_ROWS = 6, FV_MAX_TILE_BYTES = 64 };
+enum { FV_MAX_TILE_ROWS = 8, FV_MAX_TILE_BYTES = 128 };
 
 /* to[i][j] = from[i][j] + the sum over k of a[i][offsets[k]] * panel[k][j], for a whole tile.
  * Reaching `a` through offsets is what makes a convolution a product without copying its input. */
@@ -38,9 +38,11 @@ typedef struct fv_kernels {
     int tile_rows, tile_columns;
     void (*multiply_tile)(const fv_tile *tile);
 
-    /* panel[k][j] = source[offsets[k] + j * stride] for j < count, and 0 from there to `width`. */
-    void (*pack)(void *panel, int width, const void *source, const int64_t *offsets, int64_t depth,
-                 int64_t stride, int count);
+    /* panel[k][j] = source[offsets[k] + j * stride] for j < count, and 0 to the tile's edge. */
+    void (*pack_columns)(void *panel, const void *source, const int64_t *offsets, int64_t depth,
+                         int64_t stride, int count);
+    void (*pack_rows)(void *panel, const void *source, const int64_t *offsets, int64_t depth,
+                      int count); /* with a stride of 1 */
 
     /* out = kind(a, b, c); out may be one of them. */
     void (*apply)(fv_operator kind, void *out, const void *a, const void *b, const void *c,
@@ -71,6 +73,6 @@ typedef struct fv_kernel_set {
     const fv_kernels *f64, *f32;
 } fv_kernel_set;
 
-extern const fv_kernel_set fv_portable_kernels, fv_avx2_kernels;
+extern const fv_kernel_set fv_portable_kernels, fv_avx2_kernels, fv_avx512_kernels;
 
 #endif

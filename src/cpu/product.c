@@ -62,8 +62,8 @@ static void point_at_a(const plan *p, workspace *w, const block *at, int64_t row
     int tile_rows = p->kernels->tile_rows;
     bool packs = p->packs_a && w->a_rows[row + rows - 1] - w->a_rows[row] == rows - 1;
     if (packs)
-        p->kernels->pack(w->packed_a, tile_rows, at->a + w->a_rows[row] * p->size, w->a_depths,
-                         at->depth, 1, rows);
+        p->kernels->pack_rows(w->packed_a, at->a + w->a_rows[row] * p->size, w->a_depths, at->depth,
+                              rows);
     tile->offsets = packs ? w->packed_depths : w->a_depths;
     for (int i = 0; i < tile_rows; i++)
         tile->a[i] = packs ? w->packed_a + i * p->size
@@ -98,10 +98,10 @@ static void multiply_block(const plan *p, workspace *w, const block *at, int64_t
     fv_loop_offsets(&product->depth, FV_A, first_depth, at->depth, w->a_depths);
     fv_loop_offsets(&product->depth, FV_B, first_depth, at->depth, w->b_depths);
     for (int64_t column = 0; column < at->columns; column += width)
-        p->kernels->pack(w->panels + column * at->depth * p->size, width,
-                         at->b + column * product->b_column_stride * p->size, w->b_depths,
-                         at->depth, product->b_column_stride,
-                         (int)FV_MIN(width, at->columns - column));
+        p->kernels->pack_columns(w->panels + column * at->depth * p->size,
+                                 at->b + column * product->b_column_stride * p->size, w->b_depths,
+                                 at->depth, product->b_column_stride,
+                                 (int)FV_MIN(width, at->columns - column));
     for (int64_t row = 0; row < at->rows; row += p->kernels->tile_rows)
         multiply_rows(p, w, at, row);
 }

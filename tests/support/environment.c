@@ -38,9 +38,10 @@ void test_restore_variables(void) {
 
 const char *test_use_kernels(int index) {
     if (test_on_gpu()) return index == 0 ? "cuda" : NULL;
-    const char *sets[2];
+    const char *sets[3];
     int count = 0;
 #ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512bw")) sets[count++] = "avx512";
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) sets[count++] = "avx2";
 #endif
     sets[count++] = "portable";

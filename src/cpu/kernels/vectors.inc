@@ -1,21 +1,6 @@
 /* Loops over plain runs of elements. */
 #include "core/update_rule.h"
 
-static void TYPED(pack)(void *panel, int width, const void *source, const int64_t *offsets,
-                        int64_t depth, int64_t stride, int count) {
-    real *to = panel;
-    bool whole = width == TILE_COLUMNS && count == width; /* constant bounds unroll */
-    for (int64_t k = 0; k < depth; k++, to += width) {
-        const real *from = (const real *)source + offsets[k];
-        if (whole && stride == 1)
-            memcpy(to, from, TILE_COLUMNS * sizeof(real));
-        else if (whole)
-            for (int j = 0; j < TILE_COLUMNS; j++) to[j] = from[j * stride];
-        else
-            for (int j = 0; j < width; j++) to[j] = j < count ? from[j * stride] : 0;
-    }
-}
-
 /* NOLINTBEGIN(bugprone-branch-clone): it takes all loops under an OpenMP pragma for the same */
 static void TYPED(apply)(fv_operator kind, void *out, const void *first, const void *second,
                          const void *third, int64_t count) {
