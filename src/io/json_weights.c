@@ -120,7 +120,7 @@ static fv_status write_tensor(fv_writer *writer, fv_buffer *text, const char *na
                               fv_tensor *tensor) {
     FV_SCOPED fv_tensor *plain = fv_contiguous(NULL, tensor);
     if (!plain) return fv_fail_in_tensor(name);
-    fv_print_entry_start(text, name, plain);
+    FV_TRY(fv_print_entry_start(text, name, plain));
     if (suits_values(plain)) {
         fv_buffer_print(text, "\"values\": [");
         for (int64_t i = 0; i < fv_count(plain); i++)

@@ -3,6 +3,7 @@
 #include "io/json_weights.h"
 #include "io/model_json.h"
 #include "io/safetensors.h"
+#include "io/strict_json.h"
 #include "layers/build.h"
 
 #include <fovea/io.h>
@@ -51,7 +52,7 @@ static fv_status open_weights(const fv_reader *reader, fv_catalog *catalog, char
     FV_TRY(detect_format(reader, &is_json));
     if (!is_json) return fv_safetensors_open(catalog, reader);
     FV_NEED(*text = fv_reader_text(reader, 0, reader->size));
-    FV_NEED(catalog->tree = fv_json_parse(*text, reader->size));
+    FV_NEED(catalog->tree = fv_json_parse_strictly(*text, reader->size));
     FV_TRY(check_version(catalog->tree));
     return fv_json_weights_open(catalog);
 }
@@ -80,7 +81,7 @@ static fv_layer *build_from_metadata(const fv_catalog *catalog) {
     if (!text)
         return FV_FAIL_NULL(FV_ERROR_FORMAT,
                             "it holds tensors but no model: its metadata has no key \"fovea\"");
-    FV_SCOPED_JSON cJSON *model = fv_json_parse(text, strlen(text));
+    FV_SCOPED_JSON cJSON *model = fv_json_parse_strictly(text, strlen(text));
     if (!model) fv_fail_within("the model in its metadata");
     if (!model || check_version(model) != FV_OK) return NULL;
     if (fv_json_get(model, "weights"))

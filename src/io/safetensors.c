@@ -1,6 +1,7 @@
 #include "io/safetensors.h"
 
 #include "core/transfer.h"
+#include "io/strict_json.h"
 
 #include <fovea/io.h>
 
@@ -94,7 +95,8 @@ fv_status fv_safetensors_open(fv_catalog *catalog, const fv_reader *reader) {
     FV_TRY(read_header_size(reader, &header_size));
     FV_SCOPED_MEMORY char *header = fv_reader_text(reader, LENGTH_SIZE, header_size);
     FV_NEED(header);
-    *catalog = (fv_catalog){fv_json_parse(header, header_size), reader, .read = read_tensor};
+    *catalog =
+        (fv_catalog){fv_json_parse_strictly(header, header_size), reader, .read = read_tensor};
     if (!catalog->tree) return fv_fail_within("its header");
 
     uint64_t data_start = LENGTH_SIZE + header_size;
@@ -124,8 +126,8 @@ static fv_status plan_data(const fv_dict *tensors, uint64_t starts[WIDEST + 1]) 
     return FV_OK;
 }
 
-static void print_header(fv_buffer *out, const fv_dict *tensors, const char *model,
-                         uint64_t starts[WIDEST + 1]) {
+static fv_status print_header(fv_buffer *out, const fv_dict *tensors, const char *model,
+                              uint64_t starts[WIDEST + 1]) {
     fv_buffer_print(out, "{");
     if (model) {
         fv_buffer_print(out, "\"" METADATA "\": {\"fovea\": ");
@@ -136,13 +138,14 @@ static void print_header(fv_buffer *out, const fv_dict *tensors, const char *mod
         const fv_tensor *tensor = fv_tensor_to_store(tensors, i);
         uint64_t *offset = &starts[fv_dtype_size(tensor->dtype)];
         if (model || i > 0) fv_buffer_print(out, ", ");
-        fv_print_entry_start(out, fv_dict_name(tensors, i), tensor);
+        FV_TRY(fv_print_entry_start(out, fv_dict_name(tensors, i), tensor));
         fv_buffer_print(out, "\"data_offsets\": [%" PRIu64 ", %" PRIu64 "]}", *offset,
                         *offset + fv_byte_count(tensor));
         *offset += fv_byte_count(tensor);
     }
     fv_buffer_print(out, "}");
     fv_buffer_print(out, "%*s", (int)(-out->size % WIDEST), "");
+    return FV_OK;
 }
 
 static fv_status write_tensors_of_size(fv_writer *writer, const fv_dict *tensors, size_t size) {
@@ -161,7 +164,7 @@ fv_status fv_safetensors_write(fv_writer *writer, const fv_dict *tensors, const 
     FV_TRY(plan_data(tensors, starts));
     FV_SCOPED fv_buffer *header = fv_buffer_new();
     FV_NEED(header);
-    print_header(header, tensors, model, starts);
+    FV_TRY(print_header(header, tensors, model, starts));
     uint64_t header_size = header->size;
     if (header_size > MAX_HEADER)
         return fv_fail(FV_ERROR_FORMAT, "a header of %" PRIu64 " bytes is over the limit of %d",

@@ -1,5 +1,7 @@
 #include "io/stored.h"
 
+#include "io/strict_json.h"
+
 #include <fovea/layer.h>
 
 /* The first ones are in the order of fv_dtype. */
@@ -99,8 +101,10 @@ fv_tensor *fv_tensor_to_store(const fv_dict *tensors, int64_t index) {
                : fv_dict_tensor(tensors, fv_dict_name(tensors, index));
 }
 
-void fv_print_entry_start(fv_buffer *out, const char *name, const fv_tensor *tensor) {
+fv_status fv_print_entry_start(fv_buffer *out, const char *name, const fv_tensor *tensor) {
+    if (fv_check_utf8(name) != FV_OK) return fv_fail_within("the tensor name \"%.200s\"", name);
     fv_json_print_string(out, name);
     fv_buffer_print(out, ": {\"dtype\": \"%s\", \"shape\": %s, ", types[tensor->dtype].name,
                     FV_SHOW(tensor->shape));
+    return FV_OK;
 }

@@ -66,7 +66,7 @@ fv_status fv_fail_in_tensor(const char *name);
 /* Lends an entry of a dictionary of tensors, or of parameters that have values. */
 fv_tensor *fv_tensor_to_store(const fv_dict *tensors, int64_t index);
 
-/* Appends `"name": {"dtype": "F32", "shape": [2, 3], `. */
-void fv_print_entry_start(fv_buffer *out, const char *name, const fv_tensor *tensor);
+/* Appends `"name": {"dtype": "F32", "shape": [2, 3], `. Fails unless the name is UTF-8. */
+fv_status fv_print_entry_start(fv_buffer *out, const char *name, const fv_tensor *tensor);
 
 #endif

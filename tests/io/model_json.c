@@ -148,3 +148,42 @@ TEST(meta_too_deep_to_load_again_is_refused) {
     FV_SCOPED fv_layer *layer = fv_softmax(NULL);
     EXPECT_FAILS(fv_layer_set_meta(layer, text), FV_ERROR_FORMAT, "nested");
 }
+
+TEST(meta_that_other_readers_would_refuse_is_refused) {
+    static const char *const cases[][2] = {
+        {"\"caf\xe9\"", "line 1, column 11, after `{\"a\": \"caf`: the byte 0xe9 is not UTF-8"},
+        {"\"\x80\"", "0x80 is not UTF-8"},
+        {"\"\xc0\xaf\"", "0xc0 is not UTF-8"},         /* overlong */
+        {"\"\xe0\x9f\xbf\"", "0xe0 is not UTF-8"},     /* overlong */
+        {"\"\xed\xa0\x80\"", "0xed is not UTF-8"},     /* a surrogate */
+        {"\"\xf4\x90\x80\x80\"", "0xf4 is not UTF-8"}, /* past the last character */
+        {"\"\xe2\x82\"", "0xe2 is not UTF-8"},
+        {"\"two\nlines\"", "\\u000a must be escaped"},
+        {"\f1", "\\u000c must be escaped"},
+        {"\"C:\\users\"", "invalid JSON"},
+        {"[1,\n 01]", "line 2, column 2, after ``: a number may not have a leading zero"},
+        {"1.", "a digit on each side"},
+        {"1.e5", "a digit on each side"},
+        {"-.5", "a digit on each side"}};
+    FV_SCOPED fv_layer *layer = fv_softmax(NULL);
+    for (int i = 0; i < FV_LENGTH(cases); i++) {
+        char meta[64], model[128];
+        snprintf(meta, sizeof meta, "{\"a\": %s}", cases[i][0]);
+        snprintf(model, sizeof model, "{\"fovea\": 1, \"type\": \"add\", \"meta\": %s}", meta);
+        EXPECT_FAILS(fv_layer_set_meta(layer, meta), FV_ERROR_FORMAT, cases[i][1]);
+        EXPECT_NULL(model_from_text(model), FV_ERROR_FORMAT, "invalid JSON");
+    }
+    EXPECT_OK(fv_layer_set_meta(
+        layer,
+        "{\"\x7f\xc2\x80\xe0\xa0\x80\xed\x9f\xbf\xee\x80\x80\xf0\x90\x80\x80\xf4\x8f\xbf\xbf\":"
+        "\t[0, -0, 0.01, -10.5e-01, 1E+05, true, \"01 \\\\user \\\" \\u00E9\"]\r\n}"));
+}
+
+TEST(a_name_that_is_not_utf8_is_neither_loaded_nor_saved) {
+    EXPECT_NULL(model_from_text("{\"fovea\": 1, \"type\": \"add\", \"name\": \"caf\xe9\"}"),
+                FV_ERROR_FORMAT, "0xe9 is not UTF-8");
+    FV_SCOPED fv_layer *layer = FV_SEQUENTIAL(fv_dense(1, 1, "name=caf\xe9"));
+    for (int i = 0; i < FV_LENGTH(model_formats); i++)
+        EXPECT_NULL(fv_save_memory(layer, model_formats[i]), FV_ERROR_FORMAT,
+                    "after `{\"name\": \"caf`: the byte 0xe9 is not UTF-8");
+}

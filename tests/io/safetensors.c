@@ -80,6 +80,9 @@ TEST(what_the_format_cannot_hold_is_refused) {
     const char *path = test_path("refused.safetensors");
     EXPECT_FAILS(fv_tensors_save(reserved, path), FV_ERROR_ARGUMENT, "reserves the name");
     EXPECT_FAILS(fv_tensors_save(mixed, path), FV_ERROR_ARGUMENT, "inner");
+    FV_SCOPED fv_dict *latin = fv_dict_new();
+    REQUIRE_OK(put_taken(latin, "caf\xe9", TENSOR(FV_U8, FV_SHAPE(1), 7)));
+    EXPECT_FAILS(fv_tensors_save(latin, path), FV_ERROR_FORMAT, "the byte 0xe9 is not UTF-8");
     EXPECT_FAILS(fv_tensors_save(NULL, path), FV_ERROR_ARGUMENT, "`tensors` is NULL");
     EXPECT(count_test_files() == 0);
 }
@@ -94,6 +97,7 @@ static const struct {
 } bad_files[] = {
     {"[]", 0, "it is not a safetensors file"},
     {"{\"a\": }", 0, "its header: invalid JSON"},
+    {"{" ENTRY("\xe9", "U8", "[1]", "[0, 1]") "}", 1, "0xe9 is not UTF-8"},
     {"{\"a\": 1}", 0, "tensor \"a\": expected an object"},
     {"{" ENTRY("a", "F8_E4M3", "[1]", "[0, 1]") "}", 1, "unknown dtype \"F8_E4M3\""},
     {"{" ENTRY("a", "U8", "[1,1,1,1,1,1,1,1,1]", "[0, 1]") "}", 1, "up to 8 sizes"},

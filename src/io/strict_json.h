@@ -1,0 +1,13 @@
+/* What cJSON lets through but other readers refuse. A model keeps text just as it came, so it must
+ * be refused on the way in, or a save would write a file that only Fovea can read. */
+#ifndef FV_IO_STRICT_JSON_H
+#define FV_IO_STRICT_JSON_H
+
+#include "core/json.h"
+
+/* fv_json_parse, for text that also keeps to the letter of RFC 8259. */
+cJSON *fv_json_parse_strictly(const char *text, size_t size);
+
+fv_status fv_check_utf8(const char *text);
+
+#endif
