@@ -1,5 +1,6 @@
 /* Loading a model, or its weights alone, from either format. */
 #include "io/assign.h"
+#include "io/foreign.h"
 #include "io/json_weights.h"
 #include "io/model_json.h"
 #include "io/safetensors.h"
@@ -26,8 +27,8 @@ static fv_status detect_format(const fv_reader *reader, bool *is_json) {
     FV_TRY(fv_reader_get(reader, 0, start, size));
     bool is_text = !memchr(start, '\0', size);
     *is_json = is_text && strchr("{[ \t\r\n\xef", start[0]); /* the last opens a byte order mark */
-    if (*is_json || !is_text || size < sizeof start || start[8] == '{') return FV_OK;
-    return fv_fail(FV_ERROR_FORMAT, "it is neither JSON nor a safetensors file");
+    if (*is_json || fv_may_be_safetensors(start, size)) return FV_OK;
+    return fv_fail_foreign(reader, "a JSON object or a safetensors file");
 }
 
 static fv_status check_version(const cJSON *model) {

@@ -1,6 +1,7 @@
 #include "io/safetensors.h"
 
 #include "core/transfer.h"
+#include "io/foreign.h"
 #include "io/strict_json.h"
 
 #include <fovea/io.h>
@@ -12,14 +13,16 @@
 
 enum { LENGTH_SIZE = 8, MAX_HEADER = 100000000, WIDEST = 8 };
 
+bool fv_may_be_safetensors(const char *start, size_t size) {
+    return size <= LENGTH_SIZE || (start[LENGTH_SIZE - 1] == 0 && start[LENGTH_SIZE] == '{');
+}
+
 static fv_status read_header_size(const fv_reader *reader, uint64_t *size) {
     char start[LENGTH_SIZE + 1];
     if (reader->size == 0) return fv_fail(FV_ERROR_FORMAT, "it is empty");
     FV_TRY(fv_reader_get(reader, 0, start, sizeof start));
-    if (start[LENGTH_SIZE] != '{')
-        return fv_fail(FV_ERROR_FORMAT, "it is not a safetensors file%s",
-                       memcmp(start, "PK\3\4", 4) ? ""
-                                                  : " but a ZIP archive, as torch.save writes");
+    if (!fv_may_be_safetensors(start, sizeof start))
+        return fv_fail_foreign(reader, "a safetensors file");
     memcpy(size, start, LENGTH_SIZE);
     if (*size > reader->size - LENGTH_SIZE)
         return fv_fail(FV_ERROR_FORMAT,

@@ -4,6 +4,9 @@
 
 #include "io/stored.h"
 
+/* Judges by a file's first nine bytes; with fewer it may be a truncated one. */
+bool fv_may_be_safetensors(const char *start, size_t size);
+
 /* Reads the header into an empty catalog, and checks that the tensors fill the rest exactly. */
 fv_status fv_safetensors_open(fv_catalog *catalog, const fv_reader *reader);
 

@@ -11,7 +11,9 @@ static const struct {
     const char *words;
 } bad_models[] = {
     {"", FV_ERROR_FORMAT, "it is empty"},
-    {"version 1 of something else", FV_ERROR_FORMAT, "neither JSON nor a safetensors file"},
+    {"version 1 of something else", FV_ERROR_FORMAT, "not a JSON object or a safetensors file"},
+    {"```json\n" DENSE "}\n```", FV_ERROR_FORMAT, "not a JSON object"}, /* { at byte 8 */
+    {"version https://git-lfs.github.com/spec/v1\n", FV_ERROR_FORMAT, "a Git LFS pointer"},
     {"[1, 2]", FV_ERROR_FORMAT, "expected a JSON object"},
     {DENSE "} x", FV_ERROR_FORMAT, "invalid JSON at line 1"},
     {DENSE ", \"in_features\": 3}", FV_ERROR_FORMAT, "\"in_features\" is repeated"},
