@@ -10,8 +10,6 @@ double seconds_now(void);
 /* The most memory that this process has had resident. */
 int64_t peak_resident_bytes(void);
 
-bool is_folder(const char *path);
-
 /* Fails unless a file can be put at `path`, so that no long job ends in a refused write. */
 fv_status check_destination(const char *path);
 

@@ -1,12 +1,11 @@
 #include "commands.h"
-#include "system.h"
 
 #include <math.h>
 
 static const flag flags[] = {
     MODEL_OPERAND,
     REQUIRED_FLAG("--data", "DATA", TEXT, data,
-                  "a folder of IDX files, or a file of the tensors input.0 and target"),
+                  "a folder of IDX files or one of them, or a file of input.0 and target"),
     REQUIRED_FLAG("--out", "OUT", TEXT, out, "the trained model; it ends in .json or .safetensors"),
     OPTIONAL_FLAG("--loss", "TYPE|JSON", TEXT, loss, "a layer (cross_entropy)"),
     OPTIONAL_FLAG("--optimizer", "NAME|JSON", TEXT, optimizer,
@@ -64,7 +63,8 @@ static fv_status fit(const arguments *args, fv_context *ctx, fv_data *data, trai
 
 /* Leaves `test` NULL if the data has no such split. A damaged one is an error. */
 static fv_status load_test_split(const char *path, fv_data **test) {
-    if (!is_folder(path) || (*test = fv_data_load(path, "split=test"))) return FV_OK;
+    *test = fv_data_load(path, "split=test");
+    if (*test || fv_error_code() == FV_ERROR_OPTION) return FV_OK; /* a tensor file has none */
     if (fv_error_code() != FV_ERROR_IO) return last_failure();
     fprintf(stderr, "fovea: there will be no test accuracy: %s\n", fv_error());
     return FV_OK;

@@ -1,47 +1,33 @@
-/* A data set from a tensor file or from a folder of IDX files. */
+/* A data set from a tensor file or from IDX files. */
 #include "core/dict.h"
 #include "core/options.h"
 #include "core/transfer.h"
+#include "io/idx_set.h"
 #include "io/stream.h"
 
 #include <fovea/data.h>
 #include <fovea/io.h>
-
-enum { TRAIN, TEST };
 
 static const fv_option data_options[] = {
     {"split", FV_OPTION_CHOICE, 0, "train", "train|test", NULL}, {0}};
 
 /* One of a split's two files. */
 typedef struct idx_part {
+    fv_idx_part which;
     const char *name;
     int rank;
     const char *shape;
 } idx_part;
 
-static const idx_part IMAGES = {"images", 3, "[N, H, W]"}, LABELS = {"labels", 1, "[N]"};
+static const idx_part IMAGES = {FV_IDX_IMAGES, "images", 3, "[N, H, W]"};
+static const idx_part LABELS = {FV_IDX_LABELS, "labels", 1, "[N]"};
 
-/* Sets `path` to the first of the part's usual names that the folder has. */
-static fv_status find_part(fv_buffer *path, const char *folder, int split, const idx_part *part) {
-    static const char *const stems[][3] = {[TRAIN] = {"train"}, [TEST] = {"t10k", "test"}};
-    for (const char *const *stem = stems[split]; *stem; stem++) {
-        for (int spelling = 0; spelling < 4; spelling++) {
-            fv_buffer_truncate(path, 0);
-            fv_buffer_print(path, "%s%s%s-%s%cidx%d-ubyte%s", folder,
-                            fv_ends_with(folder, "/") ? "" : "/", *stem, part->name,
-                            spelling / 2 ? '.' : '-', part->rank, spelling % 2 ? ".gz" : "");
-            FV_TRY(fv_buffer_status(path));
-            if (fv_os_exists(path->data) && !fv_os_is_folder(path->data)) return FV_OK;
-        }
+static fv_tensor *load_part(const char *set, int split, const idx_part *part) {
+    FV_SCOPED fv_buffer *path = fv_idx_set_find(set, split, part->which);
+    if (!path) {
+        fv_fail_in_file(set);
+        return NULL;
     }
-    fv_fail(FV_ERROR_IO, "the folder has no file %s-%s-idx%d-ubyte, with or without .gz",
-            stems[split][0], part->name, part->rank);
-    return fv_fail_in_file(folder);
-}
-
-static fv_tensor *load_part(const char *folder, int split, const idx_part *part) {
-    FV_SCOPED fv_buffer *path = fv_buffer_new();
-    if (!path || find_part(path, folder, split, part) != FV_OK) return NULL;
     FV_SCOPED fv_tensor *tensor = fv_idx_load(path->data);
     if (!tensor || tensor->shape.rank == part->rank) return fv_steal(&tensor);
     fv_fail(FV_ERROR_SHAPE, "expected %s of shape %s, got %s", part->name, part->shape,
@@ -50,8 +36,8 @@ static fv_tensor *load_part(const char *folder, int split, const idx_part *part)
     return NULL;
 }
 
-static fv_tensor *load_images(const char *folder, int split) {
-    FV_SCOPED fv_tensor *stored = load_part(folder, split, &IMAGES);
+static fv_tensor *load_images(const char *set, int split) {
+    FV_SCOPED fv_tensor *stored = load_part(set, split, &IMAGES);
     FV_SCOPED fv_tensor *images = fv_converted(NULL, stored, FV_F32);
     if (!images) return NULL;
     float *pixels = fv_address(images);
@@ -60,18 +46,18 @@ static fv_tensor *load_images(const char *folder, int split) {
     return fv_tensor_reshaped(images, FV_SHAPE(dims[0], 1, dims[1], dims[2]));
 }
 
-static fv_tensor *load_labels(const char *folder, int split) {
-    FV_SCOPED fv_tensor *stored = load_part(folder, split, &LABELS);
+static fv_tensor *load_labels(const char *set, int split) {
+    FV_SCOPED fv_tensor *stored = load_part(set, split, &LABELS);
     if (!stored || fv_dtype_is_float(stored->dtype)) return fv_steal(&stored);
     return fv_converted(NULL, stored, FV_I64);
 }
 
-static fv_data *from_folder(const char *folder, int split) {
-    FV_SCOPED fv_tensor *labels = load_labels(folder, split);
-    FV_SCOPED fv_tensor *images = labels ? load_images(folder, split) : NULL;
+static fv_data *from_idx_set(const char *set, int split) {
+    FV_SCOPED fv_tensor *labels = load_labels(set, split);
+    FV_SCOPED fv_tensor *images = labels ? load_images(set, split) : NULL;
     if (!images) return NULL;
     fv_data *data = fv_data_new(FV_TENSORS(images, labels));
-    if (!data) fv_fail_in_file(folder);
+    if (!data) fv_fail_in_file(set);
     return data;
 }
 
@@ -101,11 +87,14 @@ static fv_data *from_tensors(const fv_dict *tensors) {
 }
 
 static fv_data *from_file(const char *path, int split) {
+    if (split == FV_SPLIT_TEST && fv_os_exists(path)) {
+        fv_fail(FV_ERROR_OPTION, "a tensor file has no test split");
+        fv_fail_in_file(path);
+        return NULL;
+    }
     FV_SCOPED fv_dict *tensors = fv_tensors_load(path);
     if (!tensors) return NULL;
-    fv_data *data = split == TRAIN
-                        ? from_tensors(tensors)
-                        : FV_FAIL_NULL(FV_ERROR_OPTION, "a tensor file has no test split");
+    fv_data *data = from_tensors(tensors);
     if (!data) fv_fail_in_file(path);
     return data;
 }
@@ -113,5 +102,5 @@ static fv_data *from_file(const char *path, int split) {
 fv_data *fv_data_load(const char *path, const char *options) {
     int split;
     if (!FV_GIVEN(path) || fv_options_parse(data_options, options, &split) != FV_OK) return NULL;
-    return fv_os_is_folder(path) ? from_folder(path, split) : from_file(path, split);
+    return fv_is_idx_set(path) ? from_idx_set(path, split) : from_file(path, split);
 }

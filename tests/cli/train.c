@@ -51,32 +51,42 @@ static void write_idx_split(const char *prefix, int mislabelled) {
     file_of_bytes(name, labels, sizeof labels);
 }
 
-static outcome train_on_idx_files(const char *out) {
+static outcome train_on(const char *data, const char *out) {
     const char *model = file_of_text(
         "model.json", "{\"fovea\": 1, \"type\": \"network\", \"layers\": [{\"type\": \"flatten\"},"
                       "{\"type\": \"dense\", \"in_features\": 2, \"out_features\": 2}]}");
-    return FOVEA_ON_DEVICE("train", model, "--data", test_path("."), "--out", out, "--epochs", "3",
+    return FOVEA_ON_DEVICE("train", model, "--data", data, "--out", out, "--epochs", "3",
                            "--optimizer", "{\"type\": \"adam\", \"lr\": 0.2}");
 }
 
 DEVICE_TEST(train_scores_the_test_split_of_an_idx_folder) {
     write_idx_split("train", 0);
     write_idx_split("t10k", 30);
-    outcome run = train_on_idx_files(test_path("out.json"));
+    outcome run = train_on(test_path("."), test_path("out.json"));
     EXPECT_EXIT(run, 0, "test accuracy 90.00% (270 of 300)\n");
     EXPECT(number_after(run.out, "training loss ") < 0.05);
     EXPECT(strstr(run.err, "epoch"));
 }
 
+TEST(train_finds_the_test_split_beside_the_idx_file_it_is_given) {
+    write_idx_split("a-train", 0);
+    write_idx_split("a-test", 60);
+    write_idx_split("b-train", 0);
+    write_idx_split("b-test", 30);
+    EXPECT_EXIT(train_on(test_path("."), test_path("out.json")), 1, "several data sets");
+    EXPECT_EXIT(train_on(test_path("a-train-images-idx3-ubyte"), test_path("out.json")), 0,
+                "test accuracy 80.00% (240 of 300)\n");
+}
+
 TEST(train_does_without_a_test_split_but_refuses_a_damaged_one) {
     write_idx_split("train", 0);
-    outcome run = train_on_idx_files(test_path("out.json"));
+    outcome run = train_on(test_path("."), test_path("out.json"));
     EXPECT_EXIT(run, 0, "training loss ");
     EXPECT(!strstr(run.out, "accuracy"));
 
     write_idx_split("t10k", 0);
     file_of_bytes("t10k-labels-idx1-ubyte", "\0\0\10\1\0\0\1\54", 8);
-    run = train_on_idx_files(test_path("other.json"));
+    run = train_on(test_path("."), test_path("other.json"));
     EXPECT_EXIT(run, 1, "t10k-labels-idx1-ubyte");
     EXPECT(!strstr(run.err, "epoch"));
 }

@@ -3,6 +3,7 @@
 
 #include "refcount/buffer.h"
 
+#include <sys/stat.h>
 #include <zlib.h>
 
 #define BYTES(text) text, sizeof(text) - 1
@@ -106,6 +107,51 @@ TEST(a_folder_gives_scaled_images_and_labels) {
     EXPECT(bits_equal(fv_data_tensor(train, 1), labels));
     EXPECT_VALUES(fv_data_tensor(test, 0), 0, 1);
     EXPECT_VALUES(fv_data_tensor(test, 1), 0, 4);
+}
+
+/* Two images, whose labels are `label` and 9. */
+static void put_split(const char *stem, char separator, char label) {
+    char name[64], labels[] = LABELS;
+    labels[8] = label;
+    snprintf(name, sizeof name, "%s%cimages%cidx3-ubyte.gz", stem, separator, separator);
+    put_gzip(test_path(name), "wb", BYTES(IMAGES));
+    snprintf(name, sizeof name, "%s%clabels%cidx1-ubyte", stem, separator, separator);
+    put_bytes(test_path(name), BYTES(labels));
+}
+
+static void expect_first_label(const char *name, const char *options, double label) {
+    FV_SCOPED fv_data *data = fv_data_load(test_path(name), options);
+    REQUIRE(data);
+    EXPECT_VALUES(fv_data_tensor(data, 1), 0, label, 9);
+}
+
+TEST(the_names_in_a_folder_may_have_a_prefix) {
+    put_split("emnist-digits-train", '-', 1);
+    put_split("emnist-digits-test", '_', 2);
+    put_split("._emnist-digits-train", '-', 3);
+    put_split("latest", '-', 4);
+    put_gzip(test_path("emnist-digits-train-labels-idx1-ubyte.gz"), "wb", BYTES(LABELS));
+    REQUIRE(mkdir(test_path("train-images-idx3-ubyte"), 0700) == 0);
+    expect_first_label("", NULL, 1);
+    expect_first_label(".", "split=test", 2);
+}
+
+TEST(a_file_picks_one_of_a_folders_data_sets) {
+    const char *digits = "digits-train-images-idx3-ubyte.gz";
+    put_split("digits-train", '-', 1);
+    put_split("digits-test", '-', 2);
+    put_split("letters-train", '-', 3);
+    EXPECT_NULL(fv_data_load(test_path(""), NULL), FV_ERROR_FORMAT, "several data sets");
+    EXPECT(strstr(fv_error(), "digits-*") && strstr(fv_error(), "letters-*"));
+    put_split("train", '-', 4);
+    expect_first_label("", NULL, 4);
+    expect_first_label(digits, NULL, 1);
+    expect_first_label(digits, "split=test", 2);
+    expect_first_label("letters-train-labels-idx1-ubyte", NULL, 3);
+    EXPECT_NULL(fv_data_load(test_path("letters-train-labels-idx1-ubyte"), "split=test"),
+                FV_ERROR_IO, "no file letters-t10k-labels-idx1-ubyte");
+    EXPECT_NULL(fv_data_load(test_path("digits-test-labels-idx1-ubyte"), NULL), FV_ERROR_FORMAT,
+                "it is of the test split");
 }
 
 TEST(each_fault_in_a_folder_is_named) {
