@@ -134,9 +134,18 @@ static fv_status ask_callback(const loop *l, fv_tensor **batch) {
     return fv_fail_within("the data's callback gave %d of %d tensors", present, data->count);
 }
 
+/* An error from before the call must not pass for the callback's. */
+static fv_status ask_callback_afresh(const loop *l, fv_tensor **batch) {
+    fv_saved_error earlier = fv_error_save();
+    fv_error_clear();
+    FV_TRY(ask_callback(l, batch));
+    fv_error_restore(&earlier);
+    return FV_OK;
+}
+
 /* A callback leaves the batch all NULL at the end of the epoch. */
 static fv_status next_batch(const loop *l, fv_tensor **batch) {
-    if (l->data->next) return ask_callback(l, batch);
+    if (l->data->next) return ask_callback_afresh(l, batch);
     int64_t first = l->report.step * l->options->batch;
     int64_t count = FV_MIN(l->options->batch, fv_data_size(l->data) - first);
     return fv_data_rows(l->step->ctx, l->data, l->order, first, count, batch);
@@ -167,11 +176,16 @@ static fv_status run_epochs(loop *l) {
     return FV_OK;
 }
 
+/* In f32 it would round the gradients of an f64 network. */
+static fv_layer *default_loss_for(const fv_layer *network) {
+    return fv_cross_entropy(network->common.precision == FV_PRECISION_F64 ? "precision=f64" : NULL);
+}
+
 static fv_step *make_step(fv_context *given, fv_layer *network, const fv_fit_options *options) {
     fv_device *device = fv_weights_device(network);
     FV_SCOPED fv_context *ctx =
         given ? fv_ref(given) : fv_context_on(device ? device : fv_host_device());
-    FV_SCOPED fv_layer *default_loss = options->loss ? NULL : fv_cross_entropy(NULL);
+    FV_SCOPED fv_layer *default_loss = options->loss ? NULL : default_loss_for(network);
     FV_SCOPED fv_optimizer *default_optimizer = options->optimizer ? NULL : fv_adamw(network, NULL);
     return fv_step_new(ctx, network, options->loss ? options->loss : default_loss,
                        options->optimizer ? options->optimizer : default_optimizer);

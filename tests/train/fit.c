@@ -183,6 +183,38 @@ DEVICE_TEST(a_callbacks_faults_are_placed) {
     EXPECT_FAILS(fv_fit(ctx, net, data, NULL), FV_ERROR_ARGUMENT, "before any batch");
 }
 
+static fv_status fail_without_a_message(void *user, int64_t epoch, int64_t step,
+                                        fv_tensor **batch) {
+    (void)user, (void)epoch, (void)step, (void)batch;
+    return FV_ERROR_IO;
+}
+
+TEST(an_earlier_error_is_not_blamed_on_the_callback) {
+    FV_SCOPED fv_layer *net = train_classifier();
+    FV_SCOPED fv_data *in_memory = labelled_noise(12);
+    FV_SCOPED fv_data *silent = fv_data_from_callback(2, fail_without_a_message, NULL);
+    FV_SCOPED fv_data *halved = fv_data_from_callback(2, next_four, &(feed){in_memory, -1, 1});
+    fv_fail(FV_ERROR_IO, "long ago");
+    EXPECT(fv_fit(NULL, net, silent, NULL) == FV_ERROR_IO);
+    EXPECT(strcmp(fv_error(), "epoch 1, step 1: the data's callback failed") == 0);
+    fv_fail(FV_ERROR_IO, "long ago");
+    EXPECT(fv_fit(NULL, net, halved, NULL) == FV_ERROR_ARGUMENT && !strstr(fv_error(), "long ago"));
+}
+
+/* The logits are 0 and 0.1, so the loss of label 0 is log(1 + exp(0.1)). */
+DEVICE_TEST(the_default_loss_keeps_the_digits_of_an_f64_network) {
+    FV_SCOPED fv_context *ctx = test_context(NULL);
+    FV_SCOPED fv_layer *net = FV_NETWORK("precision=f64", fv_dense(1, 2, "bias=false"));
+    REQUIRE_OK(fv_tensor_write(train_weight(net, "0.weight"), FV_F64, (double[]){0, 0.1}, 2));
+    FV_SCOPED fv_tensor *input = TENSOR(FV_F64, FV_SHAPE(1, 1), 1);
+    FV_SCOPED fv_tensor *label = TENSOR(FV_I64, FV_SHAPE(1), 0);
+    FV_SCOPED fv_data *data = fv_data_new(FV_TENSORS(input, label));
+    journal j = {0};
+    fv_fit_options options = options_of(1, 1, false, &j);
+    REQUIRE_OK(fv_fit(ctx, net, data, &options));
+    EXPECT_NEAR(j.reports[0].loss, log(1 + exp(0.1)), 1e-14);
+}
+
 DEVICE_TEST(a_bad_label_is_placed_and_leaves_the_last_good_weights) {
     FV_SCOPED fv_data *data = labelled_noise(20);
     FV_SCOPED fv_data *good = labelled_noise(12);
