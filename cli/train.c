@@ -32,6 +32,16 @@ static fv_status check_not_diverged(fv_layer *model) {
     return FV_OK;
 }
 
+/* A NaN in the data looks like divergence, but no lower rate would cure it. */
+static fv_status check_data_finite(const fv_data *data) {
+    for (int i = 0; fv_data_tensor(data, i); i++) {
+        char name[24] = "target";
+        if (fv_data_tensor(data, i + 1)) snprintf(name, sizeof name, "input.%d", i);
+        TRY(check_finite(fv_data_tensor(data, i), name));
+    }
+    return FV_OK;
+}
+
 /* The weights decide, since a batch whose labels are all ignored has a harmless NaN for a loss. */
 static bool after_epoch(const fv_fit_report *report, void *user) {
     training *t = user;
@@ -57,8 +67,10 @@ static fv_status fit(const arguments *args, fv_context *ctx, fv_data *data, trai
     options.user = t;
     TRY(fv_fit(ctx, t->model, data, &options));
     fv_status status = check_not_diverged(t->model);
-    return status == FV_ERROR_VALUE ? fail_in(status, "training diverged, so nothing is saved")
-                                    : status;
+    if (status != FV_ERROR_VALUE) return status;
+    if (check_data_finite(data) == FV_ERROR_VALUE)
+        return fail_in(status, "the data made training diverge, so nothing is saved");
+    return fail_in(check_not_diverged(t->model), "training diverged, so nothing is saved");
 }
 
 /* Leaves `test` NULL if the data has no such split. A damaged one is an error. */

@@ -17,24 +17,25 @@ static fv_data *empty_data(int count) {
     return data;
 }
 
-static fv_status check_items(fv_tensor *const *tensors, int index) {
+static fv_status check_items(fv_tensor *const *tensors, int index, int count) {
     const fv_shape *first = &tensors[0]->shape, *shape = &tensors[index]->shape;
+    char name[24] = "the target";
+    if (index < count - 1) snprintf(name, sizeof name, "input %d", index);
     if (shape->rank == 0)
         return fv_fail(FV_ERROR_SHAPE,
-                       "tensor %d of the data set is a scalar: it needs a first axis of items",
-                       index);
+                       "%s of the data set is a scalar: it needs a first axis of items", name);
     if (shape->dims[0] != first->dims[0])
         return fv_fail(FV_ERROR_SHAPE,
-                       "the data set's tensors must agree in their first dimension, but tensor 0 "
-                       "has shape %s and tensor %d has %s",
-                       FV_SHOW(*first), index, FV_SHOW(*shape));
+                       "the data set's tensors must agree in their first dimension, but input 0 "
+                       "has shape %s and %s has %s",
+                       FV_SHOW(*first), name, FV_SHOW(*shape));
     return FV_OK;
 }
 
 fv_data *fv_data_new(fv_tensor *const *tensors, int count) {
     FV_SCOPED fv_data *data = FV_GIVEN(tensors) ? empty_data(count) : NULL;
     for (int i = 0; data && i < count; i++) {
-        if (!FV_IS(tensors[i], TENSOR) || check_items(tensors, i) != FV_OK) return NULL;
+        if (!FV_IS(tensors[i], TENSOR) || check_items(tensors, i, count) != FV_OK) return NULL;
         data->tensors[i] = fv_contiguous(NULL, tensors[i]);
         if (!data->tensors[i]) return NULL;
     }

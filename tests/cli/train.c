@@ -1,5 +1,6 @@
 #include "cli/program.h"
 
+#include <math.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -130,4 +131,13 @@ TEST(train_that_diverges_leaves_the_old_model) {
     EXPECT_EXIT(run, 1, "training diverged, so nothing is saved: \"weight\" is not finite");
     FV_SCOPED fv_tensor *weight = saved_weight(model, "weight");
     EXPECT_VALUES(weight, 0, 1, 2, 3, 4);
+}
+
+TEST(train_names_a_nan_in_its_data) {
+    const char *data =
+        FILE_OF_TENSORS("data", {"input.0", TENSOR(FV_F32, FV_SHAPE(2, 2), 1, 0, 0, 1)},
+                        {"target", TENSOR(FV_F32, FV_SHAPE(2, 2), 1, 2, 3, NAN)});
+    EXPECT_EXIT(FOVEA_ON_DEVICE("train", file_of_dense_model(), "--data", data, "--out",
+                                test_path("out.json"), "--loss", "mse_loss"),
+                1, "nothing is saved: \"target\" is not finite: element 3 is nan");
 }

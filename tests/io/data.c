@@ -48,7 +48,8 @@ TEST(unusable_data_is_explained) {
     FV_SCOPED fv_tensor *three = strided_rows();
     FV_SCOPED fv_tensor *two = fv_tensor_new(FV_I64, FV_SHAPE(2), NULL);
     FV_SCOPED fv_tensor *scalar = fv_tensor_new(FV_I64, (fv_shape){0}, NULL);
-    EXPECT_NULL(fv_data_new(FV_TENSORS(three, two)), FV_ERROR_SHAPE, "[3, 2] and tensor 1 has [2]");
+    EXPECT_NULL(fv_data_new(FV_TENSORS(three, two)), FV_ERROR_SHAPE,
+                "[3, 2] and the target has [2]");
     EXPECT_NULL(fv_data_new(FV_TENSORS(scalar, two)), FV_ERROR_SHAPE, "is a scalar");
     EXPECT_NULL(fv_data_new(&three, 1), FV_ERROR_ARGUMENT, "2 to 16 tensors");
     EXPECT_NULL(fv_data_new(FV_TENSORS(three, NULL)), FV_ERROR_ARGUMENT, "NULL");
