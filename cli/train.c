@@ -1,12 +1,11 @@
 #include "commands.h"
-#include "system.h"
 
 #include <math.h>
 
 static const flag flags[] = {
     MODEL_OPERAND,
     REQUIRED_FLAG("--data", "DATA", TEXT, data,
-                  "a folder of IDX files, or a file of the tensors input.0 and target"),
+                  "a folder of IDX files or one of them, or a file of input.0 and target"),
     REQUIRED_FLAG("--out", "OUT", TEXT, out, "the trained model; it ends in .json or .safetensors"),
     OPTIONAL_FLAG("--loss", "TYPE|JSON", TEXT, loss, "a layer (cross_entropy)"),
     OPTIONAL_FLAG("--optimizer", "NAME|JSON", TEXT, optimizer,
@@ -29,6 +28,16 @@ static fv_status check_not_diverged(fv_layer *model) {
         const fv_parameter *parameter = fv_dict_parameter(parameters, name);
         if (fv_parameter_trainable(parameter))
             TRY(check_finite(fv_parameter_tensor(parameter), name));
+    }
+    return FV_OK;
+}
+
+/* A NaN in the data looks like divergence, but no lower rate would cure it. */
+static fv_status check_data_finite(const fv_data *data) {
+    for (int i = 0; fv_data_tensor(data, i); i++) {
+        char name[24] = "target";
+        if (fv_data_tensor(data, i + 1)) snprintf(name, sizeof name, "input.%d", i);
+        TRY(check_finite(fv_data_tensor(data, i), name));
     }
     return FV_OK;
 }
@@ -58,13 +67,16 @@ static fv_status fit(const arguments *args, fv_context *ctx, fv_data *data, trai
     options.user = t;
     TRY(fv_fit(ctx, t->model, data, &options));
     fv_status status = check_not_diverged(t->model);
-    return status == FV_ERROR_VALUE ? fail_in(status, "training diverged, so nothing is saved")
-                                    : status;
+    if (status != FV_ERROR_VALUE) return status;
+    if (check_data_finite(data) == FV_ERROR_VALUE)
+        return fail_in(status, "the data made training diverge, so nothing is saved");
+    return fail_in(check_not_diverged(t->model), "training diverged, so nothing is saved");
 }
 
 /* Leaves `test` NULL if the data has no such split. A damaged one is an error. */
 static fv_status load_test_split(const char *path, fv_data **test) {
-    if (!is_folder(path) || (*test = fv_data_load(path, "split=test"))) return FV_OK;
+    *test = fv_data_load(path, "split=test");
+    if (*test || fv_error_code() == FV_ERROR_OPTION) return FV_OK; /* a tensor file has none */
     if (fv_error_code() != FV_ERROR_IO) return last_failure();
     fprintf(stderr, "fovea: there will be no test accuracy: %s\n", fv_error());
     return FV_OK;

@@ -80,6 +80,9 @@ TEST(what_the_format_cannot_hold_is_refused) {
     const char *path = test_path("refused.safetensors");
     EXPECT_FAILS(fv_tensors_save(reserved, path), FV_ERROR_ARGUMENT, "reserves the name");
     EXPECT_FAILS(fv_tensors_save(mixed, path), FV_ERROR_ARGUMENT, "inner");
+    FV_SCOPED fv_dict *latin = fv_dict_new();
+    REQUIRE_OK(put_taken(latin, "caf\xe9", TENSOR(FV_U8, FV_SHAPE(1), 7)));
+    EXPECT_FAILS(fv_tensors_save(latin, path), FV_ERROR_FORMAT, "the byte 0xe9 is not UTF-8");
     EXPECT_FAILS(fv_tensors_save(NULL, path), FV_ERROR_ARGUMENT, "`tensors` is NULL");
     EXPECT(count_test_files() == 0);
 }
@@ -94,6 +97,7 @@ static const struct {
 } bad_files[] = {
     {"[]", 0, "it is not a safetensors file"},
     {"{\"a\": }", 0, "its header: invalid JSON"},
+    {"{" ENTRY("\xe9", "U8", "[1]", "[0, 1]") "}", 1, "0xe9 is not UTF-8"},
     {"{\"a\": 1}", 0, "tensor \"a\": expected an object"},
     {"{" ENTRY("a", "F8_E4M3", "[1]", "[0, 1]") "}", 1, "unknown dtype \"F8_E4M3\""},
     {"{" ENTRY("a", "U8", "[1,1,1,1,1,1,1,1,1]", "[0, 1]") "}", 1, "up to 8 sizes"},
@@ -121,11 +125,15 @@ TEST(each_fault_in_a_tensor_file_is_named) {
         EXPECT_NULL(fv_tensors_load(path), FV_ERROR_FORMAT, bad_files[i].words);
         EXPECT(strstr(fv_error(), path));
     }
-    put_text(path, "\xff\xff\xff\xff\xff\xff\xff\xff{}");
+    put_bytes(path, "\xff\xff\xff\xff\xff\xff\xff\0{}", 10);
     EXPECT_NULL(fv_load(path, NULL), FV_ERROR_FORMAT,
-                "promises a header of 18446744073709551615 bytes, but holds 2");
+                "promises a header of 72057594037927935 bytes, but holds 2");
     put_bytes(path, "PK\3\4\0\0\10\10\0\0", 10);
     EXPECT_NULL(fv_load(path, NULL), FV_ERROR_FORMAT, "a ZIP archive");
+    put_bytes(path, "\xff\xfe{\0\"\0a\0\"\0", 10);
+    EXPECT_NULL(fv_load(path, NULL), FV_ERROR_FORMAT, "it is text in UTF-16");
+    put_bytes(path, "\x93NUMPY\1\0v\0{", 11);
+    EXPECT_NULL(fv_tensors_load(path), FV_ERROR_FORMAT, "safetensors file: it is a NumPy array");
     EXPECT_NULL(fv_tensors_load(FROZEN("model_v1.json")), FV_ERROR_FORMAT, "not a safetensors");
 }
 
