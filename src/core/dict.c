@@ -20,8 +20,11 @@ fv_status fv_dict_put(fv_dict *dict, const char *name, void *object) {
     FV_NEED(held);
     int64_t index = fv_table_find_name(&dict->table, name);
     if (index < 0) {
+        /* The name may be the end of one that the table lent, and moves as it grows. */
+        FV_SCOPED_MEMORY char *copy = fv_copy_text(name);
+        FV_NEED(copy);
         index = dict->table.count;
-        FV_TRY(fv_table_add_name(&dict->table, name, NULL));
+        FV_TRY(fv_table_add_name(&dict->table, copy, NULL));
     }
     fv_replace(&dict->table.entries[index].value, fv_steal(&held));
     return FV_OK;

@@ -24,3 +24,14 @@ TEST(a_missing_or_mistaken_entry_is_named) {
     EXPECT_NULL(fv_dict_parameter(dict, "target"), FV_ERROR_ARGUMENT, "got a tensor");
     EXPECT_NULL(fv_dict_name(dict, 1), FV_ERROR_ARGUMENT, "entry 1 is out of range");
 }
+
+TEST(a_new_name_may_be_part_of_one_that_the_dictionary_lent) {
+    static const char name[] = "module.backbone.block.conv.weight";
+    FV_SCOPED fv_dict *dict = fv_dict_new();
+    FV_SCOPED fv_tensor *tensor = ZEROS(1);
+    REQUIRE_OK(fv_dict_put(dict, name, tensor));
+    for (int i = 1; name[i]; i++) {
+        REQUIRE_OK(fv_dict_put(dict, fv_dict_name(dict, 0) + i, tensor));
+        EXPECT_TEXT(fv_dict_name(dict, i), name + i);
+    }
+}
