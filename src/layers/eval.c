@@ -79,6 +79,8 @@ static fv_result *evaluate(fv_context *given, fv_layer *layer, fv_result *const 
     FV_SCOPED fv_result *result = own ? run(ctx, layer, NULL, own, count) : NULL;
     /* A temporary context is gone before anyone could read what its device met. */
     if (result && !given && fv_synchronize(ctx) != FV_OK) return NULL;
+    /* A network may hand on an input, whose history must end here like any other. */
+    if (result && result->node && !fv_context_records_gradients(ctx)) return fv_detach(result);
     return fv_steal(&result);
 }
 

@@ -81,6 +81,12 @@ DEVICE_TEST(a_network_with_a_loss_ties_and_mixed_precisions_passes) {
     expect_passes(ctx, net, "5,4 5", "samples=6", "with labels");
 }
 
+DEVICE_TEST(a_network_that_hands_on_its_input_passes) {
+    FV_SCOPED fv_context *ctx = test_context(NULL);
+    expect_passes(ctx, fv_network(NULL, NULL, 0), "2,3", NULL, "empty");
+    expect_passes(ctx, FV_NETWORK("output=input", fv_dense(3, 2, NULL)), "2,3", NULL, "unread");
+}
+
 DEVICE_TEST(the_ready_networks_pass) {
     FV_SCOPED fv_context *ctx = test_context(NULL);
     expect_passes(ctx, fv_load(SOURCE_FOLDER "/serialized/mlp.json", NULL), NULL, "samples=2",

@@ -34,6 +34,14 @@ DEVICE_TEST(an_empty_network_hands_on_its_input) {
     EXPECT_VALUES(p.dx[0], 0, 4);
 }
 
+DEVICE_TEST(an_input_that_is_handed_on_in_inference_is_not_alive) {
+    FV_SCOPED fv_context *ctx = test_context(NULL);
+    FV_SCOPED fv_result *y =
+        APPLY(ctx, FV_NETWORK("output=input", relu(NULL)), fv_watched_take(VECTOR(-3)));
+    EXPECT_VALUES(fv_result_tensor(y), 0, -3);
+    EXPECT(!fv_result_alive(y) && fv_live_objects("node") == 0);
+}
+
 DEVICE_TEST(a_nested_network_has_its_own_names) {
     PASS(p,
          FV_SEQUENTIAL(scaling_layer(2, "name=fc"),
