@@ -10,10 +10,10 @@ static fv_status expect_same_options(const fv_layer *loaded, const fv_layer *ori
     FV_NEED(actual && expected);
     const char *a = actual->data, *b = expected->data;
     size_t line = 0;
-    for (size_t i = 0; a[i] == b[i]; i++) {
-        if (!a[i]) return FV_OK;
+    for (size_t i = 0; a[i] && a[i] == b[i]; i++)
         if (a[i] == '\n') line = i + 1;
-    }
+    /* The last line has the totals, which differ if a layer elsewhere froze a weight tied here. */
+    if (line + strcspn(b + line, "\n") + 1 >= expected->size) return FV_OK;
     return fv_fail(FV_ERROR_CHECK, "a layer is \"%.*s\" after loading, but \"%.*s\" before",
                    (int)strcspn(a + line, "\n"), a + line, (int)strcspn(b + line, "\n"), b + line);
 }

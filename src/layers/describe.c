@@ -4,6 +4,7 @@
 
 typedef struct listing {
     fv_buffer *text, *name;
+    const fv_dict *parameters;
     int name_width, type_width;
 } listing;
 
@@ -33,9 +34,12 @@ static void print_options(fv_buffer *text, const fv_option *table, const void *s
 static fv_status print_row(fv_layer *layer, const fv_path *path, void *state) {
     listing *l = state;
     long long count = 0;
-    for (int i = 0; i < layer->declared.count; i++)
-        if (!layer->declared.weights[i].tied)
-            count += fv_shape_count(layer->declared.weights[i].parameter->shape);
+    for (int i = 0; i < layer->declared.count; i++) {
+        const fv_weight *weight = &layer->declared.weights[i];
+        /* A shared weight counts once, under the name that it is stored by. */
+        if (fv_dict_find(l->parameters, name_of(l, &(fv_path){path, weight->name})))
+            count += fv_shape_count(weight->parameter->shape);
+    }
     fv_buffer_print(l->text, "%-*s  %-*s  %10lld", l->name_width, name_of(l, path), l->type_width,
                     layer->class->type, count);
     const char *separator = "  ";
@@ -59,7 +63,7 @@ fv_buffer *fv_layer_describe(const fv_layer *layer) {
     FV_SCOPED fv_buffer *text = fv_buffer_new();
     FV_SCOPED fv_buffer *name = fv_buffer_new();
     FV_SCOPED fv_dict *parameters = fv_named_parameters(layer, NULL);
-    listing l = {text, name, 4, 4};
+    listing l = {text, name, parameters, 4, 4};
     if (!text || !name || !parameters || fv_walk(layer, measure_row, &l) != FV_OK) return NULL;
     fv_buffer_print(text, "%-*s  %-*s  %10s  options\n", l.name_width, "name", l.type_width, "type",
                     "parameters");

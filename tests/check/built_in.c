@@ -87,6 +87,16 @@ DEVICE_TEST(a_network_that_hands_on_its_input_passes) {
     expect_passes(ctx, FV_NETWORK("output=input", fv_dense(3, 2, NULL)), "2,3", NULL, "unread");
 }
 
+DEVICE_TEST(weights_shared_across_networks_raise_no_false_alarm) {
+    FV_SCOPED fv_context *ctx = test_context(NULL);
+    fv_layer *shared = fv_dense(2, 2, NULL);
+    expect_passes(ctx, FV_SEQUENTIAL(shared, FV_SEQUENTIAL(fv_ref(shared))), "3,2", NULL,
+                  "one layer in two networks");
+    FV_SCOPED fv_layer *tied =
+        FV_NETWORK("tie={1.weight=0.weight}", fv_dense(2, 2, "frozen=true"), fv_dense(2, 2, NULL));
+    expect_passes(ctx, fv_ref(fv_layer_find(tied, "1")), "3,2", NULL, "tied to a layer elsewhere");
+}
+
 DEVICE_TEST(the_ready_networks_pass) {
     FV_SCOPED fv_context *ctx = test_context(NULL);
     expect_passes(ctx, fv_load(SOURCE_FOLDER "/serialized/mlp.json", NULL), NULL, "samples=2",

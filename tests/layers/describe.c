@@ -15,6 +15,19 @@ TEST(the_table_lists_each_layer_with_what_is_not_a_default) {
                 "12 parameters, 6 trainable\n");
 }
 
+TEST(a_layer_in_two_networks_counts_its_weights_once) {
+    fv_layer *shared = fv_dense(2, 2, NULL);
+    FV_SCOPED fv_layer *network = FV_SEQUENTIAL(shared, FV_SEQUENTIAL(fv_ref(shared)));
+    FV_SCOPED fv_buffer *table = fv_layer_describe(network);
+    EXPECT_TEXT(fv_buffer_data(table),
+                "name     type     parameters  options\n"
+                "(model)  network           0\n"
+                "0        dense             6  in_features=2, out_features=2\n"
+                "1        network           0\n"
+                "1.0      dense             0  in_features=2, out_features=2\n"
+                "6 parameters, 6 trainable\n");
+}
+
 TEST(the_reference_is_written_from_the_option_tables) {
     FV_SCOPED fv_buffer *reference = fv_layer_reference();
     REQUIRE(reference);
