@@ -113,7 +113,8 @@ FV_API fv_status fv_declare_weight(fv_declaration *declaration, const char *name
 /* Lends the settings struct. */
 FV_API const void *fv_call_settings(const fv_call *call);
 
-/* Lends the context, for its mode and its random numbers. */
+/* Lends the context, for its mode and its random numbers. In `accumulate`, fv_context_training
+ * gives what it gave in `eval`. */
 FV_API fv_context *fv_call_context(const fv_call *call);
 
 /* The floating type to compute in: FV_F64 or FV_F32, or on the device also a 16-bit one. */

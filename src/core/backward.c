@@ -57,7 +57,11 @@ static fv_status run_accumulate(fv_node *node) {
         fv_call_present(&call, node->pending, as_it_came ? node->output_spec.dtype : call.dtype);
     fv_replace(&node->pending, NULL);
     FV_NEED(call.gradient);
+    fv_modes *modes = node->ctx->modes;
+    bool training = modes->training;
+    modes->training = node->training; /* the caller may have switched, say to validate */
     fv_status status = fv_call_outcome(&call, node->class->accumulate(&call));
+    modes->training = training;
     fv_unref(call.gradient);
     return status;
 }

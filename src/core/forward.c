@@ -91,6 +91,7 @@ static fv_result *evaluate(fv_context *ctx, const fv_layer *layer, fv_result **i
     node->settings = fv_ref(layer->settings);
     node->precision = layer->common.precision;
     node->ctx = fv_ref(ctx);
+    node->training = ctx->modes->training;
     node->input_count = count;
 
     fv_call call = fv_call_of(node, false);

@@ -133,6 +133,31 @@ DEVICE_TEST(a_host_layer_draws_the_contexts_own_random_numbers) {
     EXPECT_CLOSE(fv_result_tensor(y), expected, 0);
 }
 
+/* The gradient is 1 in training and 0 in inference. */
+static fv_status give_the_mode(fv_call *call) {
+    double *dx = fv_tensor_data(fv_call_input_gradient(call, 0));
+    FV_NEED(dx);
+    *dx = fv_context_training(fv_call_context(call));
+    return FV_OK;
+}
+
+DEVICE_TEST(the_backward_pass_sees_the_mode_of_the_forward_one) {
+    fv_layer_class class = gain_class;
+    class.accumulate = give_the_mode;
+    const char *modes[] = {"training=false", "training=true"};
+    for (int training = 0; training < 2; training++) {
+        FV_SCOPED fv_context *ctx = test_context("gradients=true, strict=false");
+        FV_SCOPED fv_result *x = fv_watched_take(VECTOR(1));
+        REQUIRE_OK(fv_context_set(ctx, modes[training]));
+        FV_SCOPED fv_result *y = APPLY(ctx, fv_layer_with(&class, NULL, "name=own"), fv_ref(x));
+        REQUIRE_OK(fv_context_set(ctx, modes[!training]));
+        FV_SCOPED fv_deltas *deltas = fv_deltas_new();
+        REQUIRE_OK(fv_accumulate(y, deltas, NULL));
+        EXPECT_VALUES(fv_deltas_input(deltas, x), 0, training);
+        EXPECT(fv_context_training(ctx) == !training);
+    }
+}
+
 static fv_status train_once(const char *options) {
     FV_SCOPED fv_context *ctx = fv_context_new("device=cpu, training=true");
     FV_NEED(ctx);
