@@ -70,6 +70,11 @@ fv_settings *fv_settings_new(const fv_layer_class *class, const fv_settings *fro
     return settings;
 }
 
+fv_status fv_declare(const fv_layer_class *class, const fv_settings *settings,
+                     fv_declaration *declaration) {
+    return class->declare ? class->declare(settings->values, declaration) : FV_OK;
+}
+
 static fv_status check_inputs(const fv_layer_class *class, const fv_spec *inputs, int count) {
     int least = FV_MAX(class->min_inputs, 1), most = class->max_inputs ? class->max_inputs : least;
     if (count < least || (most > 0 && count > most)) {

@@ -68,6 +68,10 @@ fv_layer *fv_layer_alloc(const fv_layer_class *class);
 /* A copy of `from`, or zeros for NULL. */
 fv_settings *fv_settings_new(const fv_layer_class *class, const fv_settings *from);
 
+/* Fills an empty declaration with the weights that these settings call for. */
+fv_status fv_declare(const fv_layer_class *class, const fv_settings *settings,
+                     fv_declaration *declaration);
+
 /* The output for these inputs by the class's own rules, for any layer but a network. */
 fv_status fv_layer_shape(const fv_layer *layer, const fv_spec *inputs, int count, fv_spec *output);
 

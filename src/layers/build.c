@@ -51,7 +51,7 @@ static fv_status read_own_options(fv_layer *layer, const origin *from) {
     layer->settings = fv_settings_new(class, NULL);
     FV_NEED(layer->settings);
     FV_TRY(fv_options_read(class->options, from->object, others, layer->settings->values));
-    return class->declare ? class->declare(layer->settings->values, &layer->declared) : FV_OK;
+    return fv_declare(class, layer->settings, &layer->declared);
 }
 
 fv_status fv_read_common_options(const cJSON *object, fv_common *common) {

@@ -15,17 +15,21 @@ static fv_status compare_weights(const fv_declaration *present, const fv_declara
                            "that would turn \"%s\" %s into \"%s\" %s: make a new layer", was->name,
                            FV_SHOW(was->parameter->shape), next->name,
                            FV_SHOW(next->parameter->shape));
+        if (fv_parameter_is_state(was->parameter) != fv_parameter_is_state(next->parameter))
+            return fv_fail(FV_ERROR_OPTION,
+                           "that would change whether \"%s\" is trained or state: make a new layer",
+                           was->name);
     }
     return FV_OK;
 }
 
-static fv_status check_weights_stay(const fv_layer *layer, const fv_settings *settings) {
-    fv_declaration wanted = {0};
-    fv_status status =
-        layer->class->declare ? layer->class->declare(settings->values, &wanted) : FV_OK;
-    if (status == FV_OK) status = compare_weights(&layer->declared, &wanted);
-    fv_declaration_free(&wanted);
-    return status;
+/* Weights keep their values, but the next initial ones follow the new options. */
+static void adopt_initial_values(const fv_declaration *present, const fv_declaration *wanted) {
+    for (int i = 0; i < wanted->count; i++) {
+        if (present->weights[i].tied) continue;
+        present->weights[i].parameter->init = wanted->weights[i].parameter->init;
+        present->weights[i].parameter->scale = wanted->weights[i].parameter->scale;
+    }
 }
 
 static fv_status set_options(fv_layer *layer, const char *options) {
@@ -35,10 +39,13 @@ static fv_status set_options(fv_layer *layer, const char *options) {
     fv_common common = layer->common;
     FV_TRY(fv_options_change(layer->class->options, given, "precision|frozen", settings->values));
     FV_TRY(fv_read_common_options(given, &common));
-    FV_TRY(check_weights_stay(layer, settings));
+    __attribute__((cleanup(fv_declaration_free))) fv_declaration wanted = {0};
+    FV_TRY(fv_declare(layer->class, settings, &wanted));
+    FV_TRY(compare_weights(&layer->declared, &wanted));
 
     if (fv_json_get(given, "precision")) FV_TRY(fv_set_precision(layer, common.precision, true));
     if (fv_json_get(given, "frozen")) fv_set_frozen(layer, common.frozen);
+    adopt_initial_values(&layer->declared, &wanted);
     fv_replace(&layer->settings, fv_steal(&settings));
     layer->revision++;
     return FV_OK;

@@ -1,5 +1,7 @@
 #include "core/pass.h"
 
+#include "layers/build.h"
+
 TEST(options_are_read_back_as_text_or_numbers) {
     FV_SCOPED fv_layer *conv = fv_conv2d(2, 4, 0, "kernel_size=[3, 5], padding=same, bias=false");
     EXPECT_OPTION(conv, "kernel_size", "[3, 5]");
@@ -36,4 +38,34 @@ TEST(a_change_that_fails_changes_nothing) {
     EXPECT_OPTION(conv, "dilation", "1");
     EXPECT_OPTION(conv, "precision", "f32");
     EXPECT_OPTION(conv, "frozen", "false");
+}
+
+typedef struct settings {
+    double start;
+    bool state;
+} settings;
+
+static fv_status declare(const void *values, fv_declaration *declaration) {
+    const settings *s = values;
+    return fv_declare_weight(declaration, "w", FV_SHAPE(1), FV_INIT_CONSTANT, s->start,
+                             s->state ? FV_WEIGHT_STATE : 0);
+}
+
+static const fv_layer_class one_weight_class = {
+    .type = "one_weight",
+    .options = (const fv_option[]){FV_OPTION(settings, start, NUMBER, NULL, NULL, NULL),
+                                   FV_OPTION(settings, state, BOOL, "false", NULL, NULL),
+                                   {0}},
+    .settings_size = sizeof(settings),
+    .declare = declare};
+
+TEST(a_changed_option_keeps_the_weights_and_decides_their_next_initial_values) {
+    FV_SCOPED fv_layer *layer = fv_layer_with(&one_weight_class, NULL, "start=1");
+    const fv_parameter *weight = weight_of(layer, "w");
+    REQUIRE_OK(fv_layer_set(layer, "start=2"));
+    EXPECT_VALUES(fv_parameter_tensor(weight), 0, 1);
+    EXPECT_FAILS(fv_layer_set(layer, "start=3, state=true"), FV_ERROR_OPTION,
+                 "whether \"w\" is trained or state");
+    REQUIRE_OK(fv_initialize(layer, 0));
+    EXPECT_VALUES(fv_parameter_tensor(weight), 0, 2);
 }
