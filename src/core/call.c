@@ -28,10 +28,7 @@ fv_tensor *fv_call_present(const fv_call *call, fv_tensor *tensor, fv_dtype dtyp
 }
 
 fv_status fv_call_outcome(const fv_call *call, fv_status status) {
-    if (call->status != FV_OK) return call->status;
-    if (status != FV_OK && fv_error_code() != status)
-        return fv_fail(status, "its callback failed with status %d", (int)status);
-    return status;
+    return call->status != FV_OK ? call->status : fv_callback_outcome(status);
 }
 
 /* Every tensor reaches a layer through here, so that none can miss a failure or another queue. */

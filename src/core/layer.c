@@ -72,7 +72,8 @@ fv_settings *fv_settings_new(const fv_layer_class *class, const fv_settings *fro
 
 fv_status fv_declare(const fv_layer_class *class, const fv_settings *settings,
                      fv_declaration *declaration) {
-    return class->declare ? class->declare(settings->values, declaration) : FV_OK;
+    if (!class->declare) return FV_OK;
+    return fv_callback_outcome(class->declare(settings->values, declaration));
 }
 
 static fv_status check_inputs(const fv_layer_class *class, const fv_spec *inputs, int count) {
@@ -97,7 +98,8 @@ fv_status fv_layer_shape(const fv_layer *layer, const fv_spec *inputs, int count
     fv_dtype dtype = fv_precision_dtype(layer->common.precision);
     fv_spec result = {class->flags & FV_LAYER_LOSS ? fv_dtype_widened(dtype) : dtype,
                       inputs[0].shape};
-    if (class->shape) FV_TRY(class->shape(layer->settings->values, inputs, count, &result));
+    if (class->shape)
+        FV_TRY(fv_callback_outcome(class->shape(layer->settings->values, inputs, count, &result)));
     FV_TRY(fv_spec_check(result.dtype, &result.shape));
     *output = (fv_spec){result.dtype, fv_shape_of(result.shape.dims, result.shape.rank)};
     return FV_OK;

@@ -50,6 +50,11 @@ fv_status fv_fail_null(const char *function, const char *what) {
     return last.code;
 }
 
+fv_status fv_callback_outcome(fv_status status) {
+    if (status == FV_OK || status == last.code) return status;
+    return fv_fail(status, "its callback failed with status %d", (int)status);
+}
+
 fv_saved_error fv_error_save(void) {
     return last;
 }

@@ -37,6 +37,9 @@ fv_status fv_fail_null(const char *function, const char *what);
 /* Whether a pointer argument is there; if not, fails as fv_fail_null does. */
 #define FV_GIVEN(pointer) ((pointer) != NULL || (fv_fail_null(__func__, #pointer), false))
 
+/* Returns the status of a user's callback, with a message if it failed and left none. */
+fv_status fv_callback_outcome(fv_status status);
+
 /* Code that recovers from errors puts the caller's last one back. */
 typedef struct fv_saved_error {
     fv_status code;

@@ -179,6 +179,27 @@ TEST(a_callbacks_failure_reaches_the_caller) {
     EXPECT_FAILS(train_once("fault=silent"), FV_ERROR_IO, "its callback failed with status 7");
 }
 
+static fv_status refuse_options(const void *values, fv_declaration *declaration) {
+    (void)values, (void)declaration;
+    return FV_ERROR_OPTION;
+}
+
+static fv_status refuse_shapes(const void *values, const fv_spec *inputs, int count,
+                               fv_spec *output) {
+    (void)values, (void)inputs, (void)count, (void)output;
+    return FV_ERROR_SHAPE;
+}
+
+TEST(a_rule_that_fails_without_a_message_keeps_its_code) {
+    fv_layer_class class = gain_class;
+    class.shape = refuse_shapes;
+    EXPECT_FAILS(FITS(fv_layer_with(&class, NULL, "name=own"), FV_SHAPE(1)), FV_ERROR_SHAPE,
+                 "gain: its callback failed with status 3");
+    class.declare = refuse_options;
+    EXPECT_NULL(fv_layer_with(&class, NULL, "name=own"), FV_ERROR_OPTION,
+                "gain: its callback failed with status 4");
+}
+
 static fv_status train_without_faults(void) {
     return train_once("noise=1");
 }
