@@ -71,6 +71,10 @@ fv_context *fv_context_on(fv_device *device) {
     return open_context(device, (int)threads, &modes);
 }
 
+fv_context *fv_context_for_copy(fv_device *device) {
+    return open_context(device, 1, &default_modes);
+}
+
 fv_context *fv_context_for(fv_context *ctx, fv_device *device) {
     if (ctx && ctx->parent && ctx->device != device) ctx = ctx->parent;
     if (ctx && ctx->device == device) return fv_ref(ctx);

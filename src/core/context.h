@@ -29,6 +29,10 @@ struct fv_context {
 /* A context with default modes, for a caller that gave none. */
 fv_context *fv_context_on(fv_device *device);
 
+/* A context for one copy, which starts no threads: they would cost more than most copies, and the
+ * caller may have asked its own context for none. */
+fv_context *fv_context_for_copy(fv_device *device);
+
 /* A new reference to a context on `device`: `ctx` or its host if one of them is there. `ctx` may
  * be NULL. */
 fv_context *fv_context_for(fv_context *ctx, fv_device *device);

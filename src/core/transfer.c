@@ -47,7 +47,8 @@ fv_status fv_copy(fv_context *ctx, fv_tensor *to, const fv_tensor *from) {
     FV_NEED(to && from);
     if (fv_count(to) == 0) return FV_OK;
     bool from_host = fv_device_of(from) == fv_host_device();
-    FV_SCOPED fv_context *worker = fv_context_for(ctx, fv_device_of(from_host ? to : from));
+    fv_device *device = fv_device_of(from_host ? to : from);
+    FV_SCOPED fv_context *worker = ctx ? fv_context_for(ctx, device) : fv_context_for_copy(device);
     FV_NEED(worker);
     if (fv_device_of(to) == fv_device_of(from))
         return fv_run(worker, FV_OP_COPY, NULL, FV_TENSORS((fv_tensor *)from), FV_TENSORS(to));
@@ -109,7 +110,7 @@ fv_status fv_write(fv_context *ctx, fv_tensor *tensor, fv_dtype dtype, const voi
 
 fv_tensor *fv_tensor_to(fv_context *ctx, fv_tensor *tensor, fv_dtype dtype) {
     if ((ctx && !FV_IS(ctx, CONTEXT)) || !FV_IS(tensor, TENSOR)) return NULL;
-    FV_SCOPED fv_context *target = ctx ? fv_ref(ctx) : fv_context_on(fv_device_of(tensor));
+    FV_SCOPED fv_context *target = ctx ? fv_ref(ctx) : fv_context_for_copy(fv_device_of(tensor));
     return target ? fv_converted(target, tensor, dtype) : NULL;
 }
 

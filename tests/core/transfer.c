@@ -105,3 +105,11 @@ DEVICE_TEST(a_gradient_goes_back_through_contexts_that_the_caller_has_released) 
     EXPECT_VALUES(fv_result_tensor(y), 0, 24);
     EXPECT_VALUES(fv_deltas_input(deltas, x), 0, 24);
 }
+
+TEST(a_copy_without_a_context_asks_for_no_threads) {
+    test_set_variable("FOVEA_THREADS", "many"); /* which fails whatever asks */
+    FV_SCOPED fv_tensor *tensor = fv_tensor_new(FV_F32, FV_SHAPE(2), NULL);
+    EXPECT_OK(fv_tensor_write(tensor, FV_U8, (uint8_t[]){3, 4}, 2));
+    FV_SCOPED fv_tensor *wide = fv_tensor_to(NULL, tensor, FV_F64);
+    EXPECT_VALUES(wide, 0, 3, 4);
+}
