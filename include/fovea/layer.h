@@ -41,7 +41,9 @@ FV_API fv_status fv_layer_output(const fv_layer *layer, const fv_spec *inputs, i
 FV_API fv_buffer *fv_layer_describe(const fv_layer *layer);
 
 /* Gives every weight a fresh initial value. Without this call, weights get theirs when first
- * needed: from the context's seed in fv_to, fv_eval or fv_fit, and from seed 0 elsewhere. */
+ * needed: from the context's seed in fv_to, fv_eval or fv_fit, and from seed 0 elsewhere. Each call
+ * without a context starts that seed anew, so like layers that get their weights apart, as from
+ * fv_layer_parameters on each, get the same ones: build the network and call fv_to first. */
 FV_API fv_status fv_initialize(fv_layer *layer, int64_t seed);
 
 /* Moves the weights to the context's device. Weights left elsewhere are copied on every call. On

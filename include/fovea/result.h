@@ -30,8 +30,9 @@ FV_API bool fv_result_alive(const fv_result *result);
 /* Sends `gradient`, of the result's shape, back through the result on the context that made it,
  * and adds what arrives to `deltas`. NULL stands for 1, if the result has one element. This spends
  * the history: a second pass fails with FV_ERROR_STATE, as does a result that is not alive, or one
- * whose weights or inputs were overwritten since. A pass that fails half-way marks the deltas, and
- * optimizers refuse them until they are cleared. */
+ * that needs a weight, input or output which has since been overwritten, and of which it holds no
+ * copy. A pass that fails half-way marks the deltas, and optimizers refuse them until they are
+ * cleared. */
 FV_API fv_status fv_accumulate(fv_result *result, fv_deltas *deltas, fv_tensor *gradient);
 
 /* The same, but keeps the history for further passes. */

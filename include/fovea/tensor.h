@@ -54,13 +54,14 @@ FV_API fv_tensor *fv_tensor_new(fv_dtype dtype, fv_shape shape, const void *valu
 
 /* Returns a new host tensor over the caller's memory, which the library never writes to.
  * `strides` count elements, are not negative, and are row-major for NULL. `release`, if given, is
- * called with `user` once the memory is no longer needed, also when this call fails. */
+ * called with `user` once the memory is no longer needed, also when this call fails. Until then
+ * results may read it, as views or for their backward pass, and cannot tell if it has changed. */
 FV_API fv_tensor *fv_tensor_wrap(fv_dtype dtype, fv_shape shape, const int64_t *strides,
                                  const void *memory, void (*release)(void *user), void *user);
 
 /* Return a new tensor of random numbers of a floating type on the context's device. A seed gives
- * the same numbers on every device: uniform ones bit for bit, normal ones to rounding. `ctx` must
- * not be NULL. */
+ * the same numbers on every device: uniform ones bit for bit, normal ones to rounding. Rounding to
+ * a type narrower than f64 can give `high` itself. `ctx` must not be NULL. */
 FV_API fv_tensor *fv_random_uniform(fv_context *ctx, fv_dtype dtype, fv_shape shape, double low,
                                     double high);
 FV_API fv_tensor *fv_random_normal(fv_context *ctx, fv_dtype dtype, fv_shape shape, double mean,
