@@ -133,6 +133,31 @@ DEVICE_TEST(a_host_layer_draws_the_contexts_own_random_numbers) {
     EXPECT_CLOSE(fv_result_tensor(y), expected, 0);
 }
 
+/* The gradient is 1 in training and 0 in inference. */
+static fv_status give_the_mode(fv_call *call) {
+    double *dx = fv_tensor_data(fv_call_input_gradient(call, 0));
+    FV_NEED(dx);
+    *dx = fv_context_training(fv_call_context(call));
+    return FV_OK;
+}
+
+DEVICE_TEST(the_backward_pass_sees_the_mode_of_the_forward_one) {
+    fv_layer_class class = gain_class;
+    class.accumulate = give_the_mode;
+    const char *modes[] = {"training=false", "training=true"};
+    for (int training = 0; training < 2; training++) {
+        FV_SCOPED fv_context *ctx = test_context("gradients=true, strict=false");
+        FV_SCOPED fv_result *x = fv_watched_take(VECTOR(1));
+        REQUIRE_OK(fv_context_set(ctx, modes[training]));
+        FV_SCOPED fv_result *y = APPLY(ctx, fv_layer_with(&class, NULL, "name=own"), fv_ref(x));
+        REQUIRE_OK(fv_context_set(ctx, modes[!training]));
+        FV_SCOPED fv_deltas *deltas = fv_deltas_new();
+        REQUIRE_OK(fv_accumulate(y, deltas, NULL));
+        EXPECT_VALUES(fv_deltas_input(deltas, x), 0, training);
+        EXPECT(fv_context_training(ctx) == !training);
+    }
+}
+
 static fv_status train_once(const char *options) {
     FV_SCOPED fv_context *ctx = fv_context_new("device=cpu, training=true");
     FV_NEED(ctx);
@@ -152,6 +177,27 @@ TEST(a_callback_that_misuses_its_call_fails_whatever_it_returns) {
 TEST(a_callbacks_failure_reaches_the_caller) {
     EXPECT_FAILS(train_once("fault=own_error"), FV_ERROR_VALUE, "gain: it is raining");
     EXPECT_FAILS(train_once("fault=silent"), FV_ERROR_IO, "its callback failed with status 7");
+}
+
+static fv_status refuse_options(const void *values, fv_declaration *declaration) {
+    (void)values, (void)declaration;
+    return FV_ERROR_OPTION;
+}
+
+static fv_status refuse_shapes(const void *values, const fv_spec *inputs, int count,
+                               fv_spec *output) {
+    (void)values, (void)inputs, (void)count, (void)output;
+    return FV_ERROR_SHAPE;
+}
+
+TEST(a_rule_that_fails_without_a_message_keeps_its_code) {
+    fv_layer_class class = gain_class;
+    class.shape = refuse_shapes;
+    EXPECT_FAILS(FITS(fv_layer_with(&class, NULL, "name=own"), FV_SHAPE(1)), FV_ERROR_SHAPE,
+                 "gain: its callback failed with status 3");
+    class.declare = refuse_options;
+    EXPECT_NULL(fv_layer_with(&class, NULL, "name=own"), FV_ERROR_OPTION,
+                "gain: its callback failed with status 4");
 }
 
 static fv_status train_without_faults(void) {
