@@ -13,8 +13,8 @@ FV_BEGIN_C
 FV_API fv_data *fv_data_new(fv_tensor *const *tensors, int count);
 
 /* Returns a new data set from a tensor file with `input.0`, ... and `target`, or from a folder of
- * IDX files, whose images become [N, 1, H, W] floats divided by 255. For a folder, the option
- * `split` is train (the default) or test. */
+ * IDX files, whose images become [N, 1, H, W] floats divided by 255. Where a folder has several
+ * sets, name one's training images. For IDX, the option `split` is train (the default) or test. */
 FV_API fv_data *fv_data_load(const char *path, const char *options);
 
 /* Fills `batch` with new tensors, which the library takes, for step `step` of epoch `epoch`, both

@@ -1,12 +1,14 @@
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for sched_getaffinity */
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for sched_getaffinity and dladdr */
 
 #include "core/os.h"
 
 #include "refcount/memory.h"
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <locale.h>
 #include <sched.h>
 #include <signal.h>
@@ -82,6 +84,15 @@ void *fv_os_open_library(const char *name) {
     return dlopen(name, RTLD_NOW | RTLD_LOCAL);
 }
 
+void *fv_os_open_library_beside(const void *symbol, const char *name) {
+    Dl_info owner;
+    const char *slash = dladdr(symbol, &owner) ? strrchr(owner.dli_fname, '/') : NULL;
+    if (!slash) return fv_os_open_library(name);
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.*s/%s", (int)(slash - owner.dli_fname), owner.dli_fname, name);
+    return fv_os_open_library(fv_os_exists(path) ? path : name);
+}
+
 void *fv_os_library_symbol(void *library, const char *name) {
     return dlsym(library, name);
 }
@@ -116,6 +127,15 @@ static fv_status fail_system(const char *action) {
     int code = errno;
     return fv_fail(code == ENOMEM ? FV_ERROR_MEMORY : FV_ERROR_IO, "cannot %s: %s", action,
                    strerror(code));
+}
+
+fv_status fv_os_list_folder(const char *path, void (*visit)(const char *name, void *user),
+                            void *user) {
+    DIR *listing = opendir(path);
+    if (!listing) return fail_system("list the folder");
+    for (const struct dirent *entry; (entry = readdir(listing));) visit(entry->d_name, user);
+    closedir(listing);
+    return FV_OK;
 }
 
 FILE *fv_os_open_to_read(const char *path, uint64_t *size) {

@@ -28,6 +28,9 @@ void fv_os_leave_c_locale(void *previous);
 
 /* A library stays loaded for good. On failure fv_os_library_error says why. */
 void *fv_os_open_library(const char *name);
+
+/* Looks first in the folder of the library that `symbol` is from. */
+void *fv_os_open_library_beside(const void *symbol, const char *name);
 void *fv_os_library_symbol(void *library, const char *name);
 const char *fv_os_library_error(void);
 
@@ -36,6 +39,10 @@ bool fv_os_is_folder(const char *path);
 
 /* Makes the folder and any missing ones above it, for this user alone. */
 bool fv_os_make_folders(const char *path);
+
+/* Visits each name in the folder. Errors give the cause; the caller adds the path. */
+fv_status fv_os_list_folder(const char *path, void (*visit)(const char *name, void *user),
+                            void *user);
 
 /* Opens a regular file and gives its size. Errors give the cause; the caller adds the path. */
 FILE *fv_os_open_to_read(const char *path, uint64_t *size);

@@ -35,6 +35,18 @@ static struct library {
 
 fv_nvidia_functions fv_nvidia;
 
+/* libcudnn loads its parts when they are first called, and aborts if one is missing. */
+static void load_cudnn_parts(struct library *library, void *handle) {
+    static const char *const parts[] = {"graph", "ops"};
+    for (int i = 0; i < FV_LENGTH(parts) && !library->problem[0]; i++) {
+        char file[64];
+        snprintf(file, sizeof file, "libcudnn_%s.so.%d", parts[i], library->version);
+        if (!fv_os_open_library_beside(fv_os_library_symbol(handle, "cudnnCreate"), file))
+            snprintf(library->problem, sizeof library->problem, "cuDNN is incomplete (%s)",
+                     fv_os_library_error());
+    }
+}
+
 static void load(struct library *library) {
     char file[64];
     snprintf(file, sizeof file, "%s.%d", library->file, library->version);
@@ -51,6 +63,7 @@ static void load(struct library *library) {
             snprintf(library->problem, sizeof library->problem, "%s is too old: %s lacks %s",
                      library->title, file, wanted->name);
     }
+    if (library == &libraries[FV_CUDNN]) load_cudnn_parts(library, handle);
 }
 
 fv_status fv_load_library(fv_library library) {

@@ -3,8 +3,6 @@
 #include "core/os.h"
 #include "core/text.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <string.h>
 
 #define SEPARATORS "-._"
@@ -66,20 +64,25 @@ bool fv_is_idx_set(const char *path) {
     return fv_os_is_folder(path) || (parse_name(last_name(path)).text && fv_os_exists(path));
 }
 
+typedef struct listing {
+    fv_buffer *folder, *names;
+} listing;
+
+static void list_if_idx(const char *name, void *user) {
+    const listing *l = user;
+    if (!parse_name(name).text) return;
+    size_t length = l->folder->size;
+    fv_buffer_print(l->folder, "%s", name);
+    if (!l->folder->failed && !fv_os_is_folder(l->folder->data))
+        fv_buffer_append(l->names, name, strlen(name) + 1);
+    fv_buffer_truncate(l->folder, length);
+}
+
 /* Appends the names of the folder's IDX files, each followed by a NUL. */
 static fv_status list_files(fv_buffer *folder, fv_buffer *names) {
     FV_TRY(fv_buffer_status(folder));
-    size_t length = folder->size;
-    DIR *listing = opendir(length ? folder->data : ".");
-    if (!listing) return fv_fail(FV_ERROR_IO, "cannot list the folder: %s", strerror(errno));
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        if (!parse_name(entry->d_name).text) continue;
-        fv_buffer_print(folder, "%s", entry->d_name);
-        if (!folder->failed && !fv_os_is_folder(folder->data))
-            fv_buffer_append(names, entry->d_name, strlen(entry->d_name) + 1);
-        fv_buffer_truncate(folder, length);
-    }
-    closedir(listing);
+    const char *path = folder->size ? folder->data : ".";
+    FV_TRY(fv_os_list_folder(path, list_if_idx, &(listing){folder, names}));
     FV_TRY(fv_buffer_status(folder));
     return fv_buffer_status(names);
 }
