@@ -29,7 +29,7 @@ static void train(fv_context *ctx, fv_layer *net, fv_data *data) {
     options.progress = stderr;
     options.on_report = slow_down_for_last_epoch;
     options.user = options.optimizer = fv_adamw(net, "lr=0.002");
-    need(options.optimizer && fv_fit(ctx, net, data, &options) == FV_OK, NULL);
+    need(fv_fit(ctx, net, data, &options) == FV_OK, NULL);
     fv_unref(options.optimizer);
 }
 

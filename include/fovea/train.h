@@ -38,8 +38,8 @@ typedef struct fv_fit_options {
     int64_t epochs;          /* (1) */
     int64_t batch;           /* (32) the last batch may be short */
     bool shuffle;            /* (true) anew each epoch, from the context's seed */
-    fv_layer *loss;          /* (NULL: cross-entropy) */
-    fv_optimizer *optimizer; /* (NULL: AdamW) */
+    fv_layer *loss;          /* (cross-entropy; in f64 for an f64 network) */
+    fv_optimizer *optimizer; /* (AdamW) for both, NULL passes the last error on */
     FILE *progress;          /* (NULL: silence) gets a bar if it is a terminal, else lines */
     int64_t report_every;    /* (0: only at each epoch's end) steps between calls of on_report */
     bool (*on_report)(const fv_fit_report *report, void *user); /* (NULL) false stops training */

@@ -22,8 +22,16 @@ typedef struct loop {
     bool stopped;
 } loop;
 
-static const fv_fit_options default_options = {
-    .size = sizeof default_options, .epochs = 1, .batch = 32, .shuffle = true};
+/* Stands for the default loss or optimizer, so that NULL can stand for one that failed to be made.
+ * Releasing it does no harm. */
+static fv_object unset = {.references = INT64_MAX / 2, .type = FV_TYPE_COUNT};
+
+static const fv_fit_options default_options = {.size = sizeof default_options,
+                                               .epochs = 1,
+                                               .batch = 32,
+                                               .shuffle = true,
+                                               .loss = (fv_layer *)&unset,
+                                               .optimizer = (fv_optimizer *)&unset};
 
 void fv_fit_defaults(fv_fit_options *options, size_t size) {
     if (!FV_GIVEN(options) || size < sizeof options->size) return;
@@ -185,10 +193,13 @@ static fv_step *make_step(fv_context *given, fv_layer *network, const fv_fit_opt
     fv_device *device = fv_weights_device(network);
     FV_SCOPED fv_context *ctx =
         given ? fv_ref(given) : fv_context_on(device ? device : fv_host_device());
-    FV_SCOPED fv_layer *default_loss = options->loss ? NULL : default_loss_for(network);
-    FV_SCOPED fv_optimizer *default_optimizer = options->optimizer ? NULL : fv_adamw(network, NULL);
-    return fv_step_new(ctx, network, options->loss ? options->loss : default_loss,
-                       options->optimizer ? options->optimizer : default_optimizer);
+    if (!ctx || !FV_GIVEN(options->loss) || !FV_GIVEN(options->optimizer)) return NULL;
+    FV_SCOPED fv_layer *loss =
+        options->loss == default_options.loss ? default_loss_for(network) : fv_ref(options->loss);
+    FV_SCOPED fv_optimizer *optimizer = options->optimizer == default_options.optimizer
+                                            ? fv_adamw(network, NULL)
+                                            : fv_ref(options->optimizer);
+    return fv_step_new(ctx, network, loss, optimizer);
 }
 
 fv_status fv_fit(fv_context *ctx, fv_layer *network, fv_data *data, const fv_fit_options *options) {

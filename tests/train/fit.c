@@ -296,3 +296,20 @@ static fv_status fit_twice_over(void) {
 TEST(fit_survives_each_failed_allocation) {
     EXPECT_SURVIVES_ALLOCATION_FAILURES(fit_twice_over);
 }
+
+TEST(a_loss_or_optimizer_that_could_not_be_made_is_not_replaced_by_the_default) {
+    FV_SCOPED fv_layer *net = train_classifier();
+    FV_SCOPED fv_tensor *x = train_inputs(4, 0);
+    FV_SCOPED fv_tensor *labels = train_labels(x);
+    FV_SCOPED fv_data *data = fv_data_new(FV_TENSORS(x, labels));
+    fv_fit_options options;
+    fv_fit_defaults(&options, sizeof options);
+    fv_unref(options.optimizer); /* a caller may release whatever is there */
+    options.optimizer = fv_sgd(net, "lr=typo");
+    EXPECT(fv_fit(NULL, net, data, &options) == FV_ERROR_OPTION && strstr(fv_error(), "typo"));
+    fv_fit_defaults(&options, sizeof options);
+    options.loss = fv_mse_loss("reduction=men");
+    EXPECT(fv_fit(NULL, net, data, &options) == FV_ERROR_OPTION && strstr(fv_error(), "men"));
+    fv_fit_defaults(&options, sizeof options);
+    EXPECT_OK(fv_fit(NULL, net, data, &options));
+}
