@@ -1,6 +1,8 @@
 #include "commands.h"
 #include "system.h"
 
+#include <stdlib.h>
+
 static const flag flags[] = {
     OPTIONAL_FLAG("MODEL", NULL, TEXT, model, "a model to describe, in place of the devices"),
     OPTIONAL_FLAG("--layers", NULL, SWITCH, layers, "prints the reference of all layer types"),
@@ -9,7 +11,8 @@ static const flag flags[] = {
 static fv_status run(const arguments *args) {
     if (args->layers && args->model)
         return fv_fail(FV_ERROR_ARGUMENT, "give either MODEL or --layers");
-    if (args->device) {
+    const char *named = args->device ? args->device : getenv("FOVEA_DEVICE");
+    if (named && *named) {
         SCOPED fv_context *ctx = open_context(args, NULL);
         NEED(ctx);
     }

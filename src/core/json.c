@@ -41,6 +41,7 @@ static void fail_syntax(const char *text, size_t size, const char *stop) {
     }
     const char *before = stop;
     while (before > text && strchr(" \t\r\n]}", *before) && before[-1] != ',') before--;
+    before += strspn(before, SPACE);
     if (text[strspn(text, SPACE)] == '\0' && strlen(text) == size)
         fv_fail(FV_ERROR_FORMAT, "it is empty");
     else if (deepest > CJSON_NESTING_LIMIT)

@@ -9,6 +9,11 @@ TEST(info_says_which_device_auto_takes_and_why) {
     EXPECT_EXIT(run, 0, strstr(fv_buffer_data(devices), "\nauto: "));
 }
 
+TEST(info_says_what_is_wrong_with_the_device_in_the_environment) {
+    test_set_variable("FOVEA_DEVICE", "gpu");
+    EXPECT_EXIT(FOVEA("info"), 2, "FOVEA_DEVICE");
+}
+
 TEST(info_lists_a_models_layers) {
     outcome run = FOVEA("info", SOURCE_FOLDER "/serialized/mlp.json");
     EXPECT_EXIT(run, 0, "in_features=784, out_features=256");
