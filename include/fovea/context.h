@@ -16,7 +16,7 @@ FV_BEGIN_C
  *   training   layers behave as in training (false)
  *   gradients  record for fv_accumulate: true, false, or auto to follow `training` (auto)
  *   in_place   reuse buffers that nobody else holds (true)
- *   capture    let a compiled step replay as a CUDA graph (true)
+ *   capture    use CUDA graphs, to replay a compiled step and to time cuDNN (true)
  *   strict     work that would fall back to the CPU is an error (FOVEA_STRICT, else false)
  *
  * Fails with FV_ERROR_DEVICE, and the reason, if the named device cannot be used. */

@@ -26,7 +26,7 @@ FV_API fv_status fv_optimizer_get_number(const fv_optimizer *optimizer, const ch
 
 /* Updates each of its trainable parameters that has a gradient in `deltas`, and removes those
  * gradients. It runs on the context that made them. Fails with FV_ERROR_STATE for deltas that a
- * failed pass has marked. */
+ * failed pass has marked, or that were made before a GPU reported a bad label. */
 FV_API fv_status fv_optimizer_step(fv_optimizer *optimizer, fv_deltas *deltas);
 
 FV_END_C

@@ -42,6 +42,10 @@ static inline bool fv_context_records_gradients(const fv_context *ctx) {
     return modes->gradients == FV_GRADIENTS_AUTO ? modes->training : modes->gradients;
 }
 
+static inline int64_t fv_reported_faults(const fv_context *ctx) {
+    return atomic_load(&ctx->queue->reported_faults);
+}
+
 fv_pool *fv_context_pool(const fv_context *ctx);
 
 /* Counts work that the context's device leaves to the CPU, or refuses it. */

@@ -29,6 +29,10 @@ static fv_tensor *gradient_of(const fv_deltas *deltas, const void *target) {
     return fv_table_get(&deltas->gradients, &target, sizeof target);
 }
 
+bool fv_deltas_are_spoilt(const fv_deltas *deltas) {
+    return deltas->incomplete || (deltas->ctx && fv_reported_faults(deltas->ctx) != deltas->faults);
+}
+
 fv_status fv_deltas_add(fv_deltas *deltas, fv_context *ctx, void *target, fv_tensor *gradient) {
     FV_SCOPED fv_tensor *addend = gradient;
     FV_NEED(addend);
@@ -43,7 +47,9 @@ fv_status fv_deltas_add(fv_deltas *deltas, fv_context *ctx, void *target, fv_ten
         FV_TRY(fv_table_add(table, &target, sizeof target, NULL));
         fv_ref(target);
     }
+    deltas->incomplete = fv_deltas_are_spoilt(deltas);
     fv_replace(&deltas->ctx, fv_ref(ctx));
+    deltas->faults = fv_reported_faults(ctx);
     fv_tensor *total = table->entries[index].value;
     fv_status status = fv_add_to(ctx, &total, fv_steal(&addend));
     table->entries[index].value = total;

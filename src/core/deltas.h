@@ -8,8 +8,12 @@ struct fv_deltas {
     fv_object object;
     fv_table gradients; /* keyed by the target's address, with a reference held to each target */
     fv_context *ctx;    /* of the latest gradient */
+    int64_t faults;     /* that `ctx` had reported by then */
     bool incomplete;    /* a pass failed half-way */
 };
+
+/* Whether a pass failed half-way, or its device has since reported a bad label. */
+bool fv_deltas_are_spoilt(const fv_deltas *deltas);
 
 /* Takes the gradient. */
 fv_status fv_deltas_add(fv_deltas *deltas, fv_context *ctx, void *target, fv_tensor *gradient);

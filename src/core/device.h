@@ -17,6 +17,7 @@ typedef struct fv_queue {
     fv_device *device;
     fv_pool *pool;
     void *stream;
+    atomic_llong reported_faults; /* bad labels: work queued before the latest may be spoilt */
 } fv_queue;
 
 typedef struct fv_device_class {
@@ -42,6 +43,9 @@ typedef struct fv_device_class {
 
     /* Called when the last tensor on the device has gone, so that caches can go too. */
     void (*emptied)(fv_device *device);
+
+    /* Called when memory has run out: frees what every queue has cached. */
+    void (*reclaim)(fv_device *device);
 
     /* Work queued between the first two is not run but recorded, as a graph to replay. */
     fv_status (*begin_recording)(fv_queue *queue);

@@ -22,7 +22,7 @@ struct fv_pool {
     fv_queue *queue;
     bool open, pinned;
     bool exact; /* no rounding and no reuse, so that memory checkers see every block */
-    size_t cached_bytes, used_bytes, peak_used_bytes;
+    size_t cached_bytes, cache_limit, used_bytes, peak_used_bytes;
     fv_block *cached[CLASS_COUNT];
 };
 
@@ -35,6 +35,7 @@ fv_pool *fv_pool_new(fv_queue *queue, bool pinned) {
     pool->queue = queue;
     pool->open = true;
     pool->pinned = pinned;
+    pool->cache_limit = SIZE_MAX;
     pool->exact = !pinned && cache && strcmp(cache, "0") == 0;
     return pool;
 }
@@ -77,6 +78,13 @@ void fv_pool_trim(fv_pool *pool, size_t allowed) {
     pthread_mutex_unlock(&pool->lock);
 }
 
+void fv_pool_limit(fv_pool *pool, size_t allowed) {
+    pthread_mutex_lock(&pool->lock);
+    pool->cache_limit = allowed;
+    pthread_mutex_unlock(&pool->lock);
+    fv_pool_trim(pool, allowed);
+}
+
 static int round_to_class(size_t *bytes) {
     int shift = SMALLEST_SHIFT;
     while ((*bytes - 1) >> shift >= 2 * STEPS) shift++;
@@ -104,7 +112,7 @@ static fv_block *new_block(fv_pool *pool, size_t bytes, int size_class) {
     return NULL;
 }
 
-fv_block *fv_pool_take(fv_pool *pool, size_t bytes) {
+static fv_block *take(fv_pool *pool, size_t bytes) {
     bytes = FV_MAX(bytes, 1);
     int size_class = pool->exact ? 0 : round_to_class(&bytes);
     pthread_mutex_lock(&pool->lock);
@@ -121,11 +129,22 @@ fv_block *fv_pool_take(fv_pool *pool, size_t bytes) {
     return block;
 }
 
+/* Other pools are reached outside this one's lock, or two threads could wait for each other. */
+fv_block *fv_pool_take(fv_pool *pool, size_t bytes) {
+    if (pool->pinned || !pool->device->class->reclaim) return take(pool, bytes);
+    fv_saved_error before = fv_error_save();
+    fv_block *block = take(pool, bytes);
+    if (block) return block;
+    fv_error_restore(&before);
+    pool->device->class->reclaim(pool->device);
+    return take(pool, bytes);
+}
+
 void fv_pool_give_back(fv_block *block) {
     fv_pool *pool = block->pool;
     pthread_mutex_lock(&pool->lock);
     pool->used_bytes -= block->bytes;
-    if (pool->open && !pool->exact) {
+    if (pool->open && !pool->exact && pool->cached_bytes + block->bytes <= pool->cache_limit) {
         block->next = pool->cached[block->size_class];
         pool->cached[block->size_class] = block;
         pool->cached_bytes += block->bytes;

@@ -17,6 +17,9 @@ void fv_pool_give_back(fv_block *block);
 /* Frees the cached blocks if they come to more than `allowed` bytes. */
 void fv_pool_trim(fv_pool *pool, size_t allowed);
 
+/* The same, and from now on frees the blocks that come back beyond that. */
+void fv_pool_limit(fv_pool *pool, size_t allowed);
+
 void *fv_block_handle(const fv_block *block);
 fv_pool *fv_block_pool(const fv_block *block);
 

@@ -14,8 +14,8 @@ struct fv_storage {
     bool lent;             /* the user's memory, never written */
     void (*release)(void *user);
     void *user;
-    _Atomic(fv_queue *) writer; /* these two are for the device's `order` */
-    atomic_ullong readers;
+    _Atomic(fv_queue *) writer; /* these are for the device's `order` */
+    atomic_ullong writers_turn, readers;
 };
 
 /* On the context's device, from its pool; for NULL, straight from the host. */

@@ -52,7 +52,7 @@ fv_status fv_copy(fv_context *ctx, fv_tensor *to, const fv_tensor *from) {
     FV_NEED(worker);
     if (fv_device_of(to) == fv_device_of(from))
         return fv_run(worker, FV_OP_COPY, NULL, FV_TENSORS((fv_tensor *)from), FV_TENSORS(to));
-    if (worker->recording)
+    if (worker->recording || (ctx && ctx->recording))
         return fv_fail(FV_ERROR_STATE, "a copy between devices cannot be recorded");
     return from_host ? upload(worker, to, from) : download(worker, to, from);
 }

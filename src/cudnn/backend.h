@@ -54,12 +54,19 @@ typedef struct fv_plan {
     int64_t workspace_bytes;
 } fv_plan;
 
+/* What an engine may be forgiven, each with those before it. */
+typedef enum fv_leniency {
+    FV_FORGIVE_NOTHING,
+    FV_FORGIVE_COST, /* it must be compiled, or wants a huge workspace */
+    FV_FORGIVE_VARYING_SUMS
+} fv_leniency;
+
 typedef struct fv_plan_wishes {
     fv_dtype dtype;
     bool tf32;
-    bool is_last_resort; /* so an engine that must be compiled, or whose sums vary, will do */
-    bool is_timed;       /* the fastest on these operands, and not cuDNN's first guess */
-    uint64_t digest;     /* of the graph, under which a timed choice is kept on disk */
+    fv_leniency leniency;
+    bool is_timed;   /* the fastest on these operands, and not cuDNN's first guess */
+    uint64_t digest; /* of the graph, under which a timed choice is kept on disk */
 } fv_plan_wishes;
 
 fv_status fv_plan_choose(fv_context *ctx, fv_descriptor graph, fv_plan_wishes wishes,

@@ -141,10 +141,13 @@ static fv_status make_plan(void *value, const void *argument) {
                              .is_timed = product_count(p) >= WORTH_TIMING,
                              .digest = fv_hash(FV_HASH_START, p, sizeof *p)};
     FV_TRY(fv_plan_choose(r->ctx, graph, wishes, &r->operands, plan));
-    if (plan->execution || p->has_bias) return FV_OK;
-    wishes.is_last_resort = true;
     wishes.is_timed = false;
-    return fv_plan_choose(r->ctx, graph, wishes, &r->operands, plan);
+    /* With a bias there is a better way out: adding it afterwards. */
+    while (!plan->execution && !p->has_bias && wishes.leniency < FV_FORGIVE_VARYING_SUMS) {
+        wishes.leniency++;
+        FV_TRY(fv_plan_choose(r->ctx, graph, wishes, &r->operands, plan));
+    }
+    return FV_OK;
 }
 
 static request request_of(fv_context *ctx, const fv_op *op, const fv_tensor *bias) {

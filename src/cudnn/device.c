@@ -46,6 +46,7 @@ static const fv_device_class gpu_class = {
     .synchronize = fv_gpu_synchronize,
     .order = fv_gpu_order,
     .emptied = fv_gpu_emptied,
+    .reclaim = fv_gpu_reclaim,
     .begin_recording = fv_gpu_begin_recording,
     .end_recording = fv_gpu_end_recording,
     .replay = fv_gpu_replay,
@@ -79,7 +80,8 @@ static fv_status count_gpus(int *count) {
     return FV_OK;
 }
 
-static fv_status open_gpu(fv_gpu *gpu, int ordinal) {
+/* Takes nothing from the card, whereas a CUDA context on it costs hundreds of MiB for good. */
+static fv_status identify(fv_gpu *gpu, int ordinal) {
     CUdevice card;
     char model[80];
     int major, minor;
@@ -94,12 +96,18 @@ static fv_status open_gpu(fv_gpu *gpu, int ordinal) {
                           CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, card));
     gpu->architecture = 10 * major + minor;
     if (fv_compiler_check(gpu->architecture) != FV_OK) return fv_fail_within("%s", model);
-    FV_TRY(FV_CALL_DRIVER(cuDevicePrimaryCtxRetain, &gpu->context, card));
-
-    gpu->device.class = &gpu_class;
     snprintf(gpu->device.name, sizeof gpu->device.name, "cuda:%d", ordinal % MAX_GPUS);
     snprintf(gpu->device.description, sizeof gpu->device.description, "%s, sm_%d, %d GiB", model,
              gpu->architecture, (int)(gpu->memory_bytes >> 30));
+    return FV_OK;
+}
+
+static fv_status open_gpu(fv_gpu *gpu, int ordinal) {
+    CUdevice card;
+    FV_TRY(identify(gpu, ordinal));
+    FV_TRY(FV_CALL_DRIVER(cuDeviceGet, &card, ordinal));
+    FV_TRY(FV_CALL_DRIVER(cuDevicePrimaryCtxRetain, &gpu->context, card));
+    gpu->device.class = &gpu_class;
     pthread_mutex_init(&gpu->modules.lock, NULL);
     pthread_mutex_init(&gpu->convolutions.lock, NULL);
     pthread_mutex_init(&gpu->products.lock, NULL);
@@ -148,8 +156,10 @@ void fv_cuda_describe(fv_buffer *text) {
     }
     print_versions(text);
     for (int i = 0; i < count; i++) {
-        const fv_device *device = fv_cuda_device(i);
-        fv_buffer_print(text, "cuda:%d: %s%s\n", i,
-                        device ? "" : "not usable: ", device ? device->description : fv_error());
+        fv_gpu gpu;
+        /* The first is opened, as `auto` would, so that a failure there is explained. */
+        bool is_usable = identify(&gpu, i) == FV_OK && (i > 0 || fv_cuda_device(0));
+        fv_buffer_print(text, "cuda:%d: %s%s\n", i, is_usable ? "" : "not usable: ",
+                        is_usable ? gpu.device.description : fv_error());
     }
 }

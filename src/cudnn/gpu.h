@@ -34,10 +34,12 @@ typedef struct fv_gpu_queue {
     struct fv_gpu_queue *next;
     int number;
     bool in_use;
+    atomic_ullong turn; /* counts the contexts that have had it */
     CUstream running, capturing;
     CUevent handover;
     CUdeviceptr faulted; /* an int, for later kernels to see */
     volatile fv_label_fault *fault;
+    pthread_mutex_t fault_lock; /* any thread that reads a tensor may clear the fault */
     fv_stage stages[FV_STAGES];
     unsigned uploads;
     cudnnHandle_t cudnn;
@@ -63,6 +65,7 @@ void fv_gpu_leave(const bool *entered);
 fv_queue *fv_gpu_open_queue(fv_device *device, int threads);
 void fv_gpu_close_queue(fv_queue *queue);
 void fv_gpu_emptied(fv_device *device);
+void fv_gpu_reclaim(fv_device *device);
 void fv_gpu_order(fv_queue *queue, fv_storage *storage, bool writes);
 fv_status fv_gpu_synchronize(fv_queue *queue);
 void *fv_gpu_allocate(fv_device *device, size_t bytes);
@@ -75,11 +78,12 @@ fv_status fv_gpu_end_recording(fv_queue *queue, void **graph);
 fv_status fv_gpu_replay(fv_queue *queue, void *graph);
 void fv_gpu_discard(fv_device *device, void *graph);
 
-/* Reports and clears a bad label that the queue's finished work has met. */
-fv_status fv_gpu_take_fault(fv_gpu_queue *queue);
+/* Reports and clears a bad label that the queue's finished work has met, unless the queue has
+ * passed to another context since `turn`. */
+fv_status fv_gpu_take_fault(fv_gpu_queue *queue, uint64_t turn);
 
-/* The seconds that the device takes for what `work` queues, without the host's share. */
-fv_status fv_gpu_time(fv_queue *queue, fv_status (*work)(const void *job), const void *job,
+/* The seconds that the device takes for what `work` queues. */
+fv_status fv_gpu_time(fv_context *ctx, fv_status (*work)(const void *job), const void *job,
                       double *seconds);
 
 /* Runs a library's product under the lock of its plans. If the library cannot add the bias, which

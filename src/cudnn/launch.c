@@ -61,16 +61,21 @@ static fv_status load_module(void *module, const void *argument) {
     return FV_CALL_DRIVER(cuModuleLoadData, module, cubin->data);
 }
 
-fv_status fv_launch(fv_context *ctx, const fv_program *program, const char *kernel, int64_t groups,
-                    const void **arguments) {
-    if (program->length >= sizeof program->definitions || groups > INT32_MAX)
-        return FV_ERROR_UNSUPPORTED;
+const CUmodule *fv_program_load(fv_context *ctx, const fv_program *program) {
     fv_gpu *gpu = fv_gpu_of(ctx->queue);
     pthread_mutex_lock(&gpu->modules.lock);
     const CUmodule *module =
         fv_memo_get(&gpu->modules, program->definitions, program->length, sizeof *module,
                     load_module, &(module_request){program, gpu->architecture});
     pthread_mutex_unlock(&gpu->modules.lock);
+    return module;
+}
+
+fv_status fv_launch(fv_context *ctx, const fv_program *program, const char *kernel, int64_t groups,
+                    const void **arguments) {
+    if (program->length >= sizeof program->definitions || groups > INT32_MAX)
+        return FV_ERROR_UNSUPPORTED;
+    const CUmodule *module = fv_program_load(ctx, program);
     FV_NEED(module);
     CUfunction function;
     FV_TRY(FV_CALL_DRIVER(cuModuleGetFunction, &function, *module, kernel));

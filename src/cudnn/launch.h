@@ -24,6 +24,9 @@ void fv_program_print(fv_program *program, const char *format, ...) FV_PRINTF(2,
 /* Returns the whole text to compile. */
 fv_buffer *fv_program_source(const fv_program *program);
 
+/* Lends its module, which is compiled the first time. A launch does this itself. */
+const CUmodule *fv_program_load(fv_context *ctx, const fv_program *program);
+
 /* The arguments are the addresses of the kernel's. */
 #define FV_LAUNCH(ctx, program, kernel, groups, ...)                                               \
     fv_launch(ctx, program, kernel, groups, (const void *[]){__VA_ARGS__})

@@ -54,5 +54,6 @@ fv_status fv_gpu_download(fv_queue *queue, void *to, fv_storage *from, size_t of
                           queue->stream));
     FV_TRY(fv_gpu_synchronize(queue));
     fv_queue *writer = atomic_load(&from->writer); /* whose fault would have spoilt these values */
-    return writer ? fv_gpu_take_fault((fv_gpu_queue *)writer) : FV_OK;
+    if (!writer) return FV_OK;
+    return fv_gpu_take_fault((fv_gpu_queue *)writer, atomic_load(&from->writers_turn));
 }

@@ -16,6 +16,7 @@ typedef struct search {
     fv_plan best;
     double best_seconds;
     int tried;
+    bool lacked_memory;      /* for a trial, so the best may not be */
     int number, best_number; /* of a configuration, in the order that cuDNN offers them */
     int only_number;         /* the one to consider, or -1 for all */
 } search;
@@ -41,7 +42,7 @@ static int64_t read_attribute(fv_descriptor from, cudnnBackendAttributeName_t na
 static bool keeps_the_numbers(cudnnBackendNumericalNote_t note, fv_plan_wishes wishes) {
     switch (note) {
     case CUDNN_NUMERICAL_NOTE_TENSOR_CORE: return wishes.dtype != FV_F32 || wishes.tf32;
-    case CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC: return wishes.is_last_resort;
+    case CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC: return wishes.leniency >= FV_FORGIVE_VARYING_SUMS;
     case CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS:
     case CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION:
     case CUDNN_NUMERICAL_NOTE_FFT: return false;
@@ -68,7 +69,8 @@ static bool is_acceptable(fv_descriptor configuration, fv_plan_wishes wishes) {
     count = read_attribute(engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE,
                            MAX_NOTES, notes);
     for (int i = 0; i < count; i++) /* compiling takes a second or two */
-        if (notes[i] == CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION && !wishes.is_last_resort)
+        if (notes[i] == CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION &&
+            wishes.leniency < FV_FORGIVE_COST)
             return false;
     return true;
 }
@@ -82,7 +84,7 @@ static bool finish_plan(const search *s, fv_plan *plan) {
     backend.count = 0; /* the plan owns it now */
     return read_attribute(plan->execution, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE,
                           CUDNN_TYPE_INT64, 1, &plan->workspace_bytes) &&
-           (plan->workspace_bytes <= MAX_WORKSPACE || s->wishes.is_last_resort);
+           (plan->workspace_bytes <= MAX_WORKSPACE || s->wishes.leniency >= FV_FORGIVE_COST);
 }
 
 typedef struct trial {
@@ -97,11 +99,12 @@ static fv_status run_trial(const void *job) {
 }
 
 /* The workspace is not the pool's, which would keep one of every loser's size. */
-static bool time_plan(const search *s, const fv_plan *plan, double *seconds) {
+static bool time_plan(search *s, const fv_plan *plan, double *seconds) {
     trial t = {s, plan, fv_gpu_allocate(s->ctx->device, (size_t)plan->workspace_bytes + 1)};
-    bool ran = t.workspace && fv_gpu_time(s->ctx->queue, run_trial, &t, seconds) == FV_OK;
+    fv_status status = t.workspace ? fv_gpu_time(s->ctx, run_trial, &t, seconds) : FV_ERROR_MEMORY;
     if (t.workspace) fv_gpu_release(s->ctx->device, t.workspace);
-    return ran;
+    s->lacked_memory |= status == FV_ERROR_MEMORY;
+    return status == FV_OK;
 }
 
 /* Takes the configuration. */
@@ -166,7 +169,8 @@ static void find_timed_plan(search *s) {
     int number = -1;
     if (kept && kept->size == sizeof number) memcpy(&number, kept->data, sizeof number);
     if (number >= 0 && find_plan(s, number)) return;
-    if (find_plan(s, -1)) fv_cache_write(digest, &s->best_number, sizeof s->best_number);
+    if (find_plan(s, -1) && !s->lacked_memory)
+        fv_cache_write(digest, &s->best_number, sizeof s->best_number);
 }
 
 fv_status fv_plan_choose(fv_context *ctx, fv_descriptor graph, fv_plan_wishes wishes,
@@ -175,10 +179,9 @@ fv_status fv_plan_choose(fv_context *ctx, fv_descriptor graph, fv_plan_wishes wi
     search s = {ctx, fv_gpu_cudnn(ctx), graph, operands, .wishes = wishes};
     FV_NEED(s.cudnn);
     fv_saved_error before = fv_error_save(); /* an engine that fails is passed over */
-    if (wishes.is_timed)
-        find_timed_plan(&s);
-    else
-        find_plan(&s, -1);
+    if (wishes.is_timed) find_timed_plan(&s);
+    s.wishes.is_timed = false; /* that no trial ran need not be the engines' fault */
+    if (!s.best.execution) find_plan(&s, -1);
     fv_error_restore(&before);
     *plan = s.best;
     return FV_OK;

@@ -21,6 +21,7 @@ static fv_status equip(fv_gpu_queue *own) {
     }
     own->queue.stream = own->running;
     if (!own->queue.pool) FV_NEED(own->queue.pool = fv_pool_new(&own->queue, false));
+    fv_pool_limit(own->queue.pool, SIZE_MAX);
     return FV_OK;
 }
 
@@ -35,6 +36,7 @@ static fv_gpu_queue *idle_queue(fv_gpu *gpu) {
     found->queue.device = &gpu->device;
     found->number = gpu->queues ? gpu->queues->number + 1 : 0;
     found->next = gpu->queues;
+    pthread_mutex_init(&found->fault_lock, NULL);
     return gpu->queues = found;
 }
 
@@ -55,7 +57,8 @@ void fv_gpu_close_queue(fv_queue *queue) {
     fv_saved_error before = fv_error_save();
     fv_gpu_synchronize(queue); /* an unread fault must not reach the next context */
     fv_error_restore(&before);
-    fv_pool_trim(queue->pool, IDLE_CACHE_BYTES);
+    atomic_fetch_add(&((fv_gpu_queue *)queue)->turn, 1);
+    fv_pool_limit(queue->pool, IDLE_CACHE_BYTES);
     pthread_mutex_lock(&gpu->queue_lock);
     ((fv_gpu_queue *)queue)->in_use = false;
     pthread_mutex_unlock(&gpu->queue_lock);
@@ -67,6 +70,14 @@ void fv_gpu_emptied(fv_device *device) {
     pthread_mutex_lock(&gpu->queue_lock);
     for (fv_gpu_queue *known = gpu->queues; known; known = known->next)
         if (!known->in_use) fv_pool_close(fv_steal(&known->queue.pool));
+    pthread_mutex_unlock(&gpu->queue_lock);
+}
+
+void fv_gpu_reclaim(fv_device *device) {
+    fv_gpu *gpu = (fv_gpu *)device;
+    pthread_mutex_lock(&gpu->queue_lock);
+    for (fv_gpu_queue *known = gpu->queues; known; known = known->next)
+        if (known->queue.pool) fv_pool_trim(known->queue.pool, 0);
     pthread_mutex_unlock(&gpu->queue_lock);
 }
 
@@ -98,22 +109,32 @@ void fv_gpu_order(fv_queue *queue, fv_storage *storage, bool writes) {
     if (writer || other_readers) wait_for(own, writer, other_readers);
     if (writes) {
         atomic_store(&storage->writer, queue);
+        atomic_store(&storage->writers_turn, atomic_load(&own->turn));
         atomic_store(&storage->readers, 0);
     } else if (!(readers & own_bit)) {
         atomic_fetch_or(&storage->readers, bit_of(own));
     }
 }
 
-fv_status fv_gpu_take_fault(fv_gpu_queue *queue) {
-    if (!queue->fault->is_set) return FV_OK;
+static fv_status take_fault(fv_gpu_queue *queue) {
     fv_label_fault fault = *queue->fault;
     queue->fault->is_set = 0;
+    atomic_fetch_add(&queue->queue.reported_faults, 1);
     FV_TRY(FV_CALL_DRIVER(cuMemsetD32Async, queue->faulted, 0, 1, queue->running));
     return fv_fail_label(fault.label, fault.row, fault.classes);
 }
 
+fv_status fv_gpu_take_fault(fv_gpu_queue *queue, uint64_t turn) {
+    pthread_mutex_lock(&queue->fault_lock);
+    bool is_due = queue->fault->is_set && atomic_load(&queue->turn) == turn;
+    fv_status status = is_due ? take_fault(queue) : FV_OK;
+    pthread_mutex_unlock(&queue->fault_lock);
+    return status;
+}
+
 fv_status fv_gpu_synchronize(fv_queue *queue) {
     FV_ON_GPU(queue->device);
+    fv_gpu_queue *own = (fv_gpu_queue *)queue;
     FV_TRY(FV_CALL_DRIVER(cuStreamSynchronize, queue->stream));
-    return fv_gpu_take_fault((fv_gpu_queue *)queue);
+    return fv_gpu_take_fault(own, atomic_load(&own->turn));
 }

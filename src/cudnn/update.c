@@ -10,15 +10,16 @@
 
 enum { RULE, SQUARED_NORM, FIRST_GRADIENT };
 
+static void start_program(fv_program *program, const fv_op *op, fv_dtype dtype) {
+    fv_program_start(program, "cudnn/kernels/update.cu", dtype, op);
+}
+
 static fv_status launch(fv_context *ctx, const fv_op *op, fv_dtype dtype,
-                        const fv_update_table *table) {
+                        const fv_update_table *table, const fv_tensor *factors) {
     const fv_update_args *args = op->args;
     const CUdeviceptr *faulted = &fv_gpu_queue_of(ctx)->faulted;
-    FV_SCOPED fv_tensor *factors =
-        fv_tensor_empty(ctx, dtype, FV_SHAPE(table->count, FV_FACTOR_COUNT));
-    FV_NEED(factors);
     fv_program program;
-    fv_program_start(&program, "cudnn/kernels/update.cu", dtype, op);
+    start_program(&program, op, dtype);
     FV_TRY(FV_LAUNCH(ctx, &program, "prepare", 1, table, &args->method, FV_POINTER(factors),
                      FV_POINTER(op->outputs[0]), FV_POINTER(op->inputs[RULE]),
                      FV_POINTER(op->inputs[SQUARED_NORM]), faulted));
@@ -39,7 +40,7 @@ static void add_row(fv_update_table *table, const fv_op *op, int parameter) {
         .step_index = ((const fv_update_args *)op->args)->indices[parameter]};
 }
 
-fv_status fv_gpu_update(fv_context *ctx, const fv_op *op) {
+static fv_status launch_all(fv_context *ctx, const fv_op *op, const fv_tensor *factors) {
     fv_update_table table = {0};
     for (int i = FIRST_GRADIENT; i < op->input_count; i++) {
         fv_dtype dtype = op->inputs[i]->dtype;
@@ -47,8 +48,31 @@ fv_status fv_gpu_update(fv_context *ctx, const fv_op *op) {
         bool next_fits = i + 1 < op->input_count && op->inputs[i + 1]->dtype == dtype &&
                          table.count < FV_TABLE_ROWS;
         if (next_fits) continue;
-        FV_TRY(launch(ctx, op, dtype, &table));
+        FV_TRY(launch(ctx, op, dtype, &table, factors));
         table.count = 0;
     }
     return FV_OK;
+}
+
+static fv_status load_programs(fv_context *ctx, const fv_op *op) {
+    for (int i = FIRST_GRADIENT; i < op->input_count; i++) {
+        if (i > FIRST_GRADIENT && op->inputs[i]->dtype == op->inputs[i - 1]->dtype) continue;
+        fv_program program;
+        start_program(&program, op, op->inputs[i]->dtype);
+        FV_NEED(fv_program_load(ctx, &program));
+    }
+    return FV_OK;
+}
+
+/* Every weight changes or none does: what can fail comes first, and the fault stays as it is. */
+fv_status fv_gpu_update(fv_context *ctx, const fv_op *op) {
+    FV_SCOPED fv_tensor *factors =
+        fv_tensor_empty(ctx, FV_F64, FV_SHAPE(FV_TABLE_ROWS, FV_FACTOR_COUNT));
+    FV_NEED(factors);
+    FV_TRY(load_programs(ctx, op));
+    pthread_mutex_t *fault_lock = &fv_gpu_queue_of(ctx)->fault_lock;
+    pthread_mutex_lock(fault_lock);
+    fv_status status = launch_all(ctx, op, factors);
+    pthread_mutex_unlock(fault_lock);
+    return status;
 }

@@ -96,15 +96,19 @@ KERNEL void cross_entropy(fv_row_plan rows, int64_t ignore_index, double smoothi
     log_sums[own.row] = log_sum;
 }
 
-/* `dloss` has a stride of 1, or of 0 if all rows share one. `divisor` may be NULL. */
+/* `dloss` has a stride of 1, or of 0 if all rows share one. `divisor` may be NULL. A bad label is
+ * reported again, since the host may have cleared it, and its gradient must reach no weight. */
 KERNEL void cross_entropy_backward(fv_row_plan rows, int64_t ignore_index, double smoothing,
                                    int dloss_stride, GLOBAL ELEMENT *dx,
                                    GLOBAL const real *largests, GLOBAL const real *log_sums,
                                    GLOBAL const ELEMENT *x, GLOBAL const i64 *labels,
-                                   GLOBAL const real *dloss, GLOBAL const real *divisor) {
+                                   GLOBAL const real *dloss, GLOBAL const real *divisor,
+                                   GLOBAL int *faulted, GLOBAL fv_label_fault *fault) {
     share own = share_of(rows);
     if (own.row >= rows.count) return;
     int64_t label = labels[own.row];
+    int is_bad = (label < 0 || label >= rows.length) && label != ignore_index;
+    if (is_bad && own.first == own.start) report(faulted, fault, label, own.row, rows.length);
     real largest = largests[own.row], log_sum = log_sums[own.row];
     real scale = dloss[own.row * dloss_stride] / (divisor ? *divisor : 1);
     real spread = (real)(smoothing / (double)rows.length);

@@ -21,7 +21,7 @@ struct fv_capture {
     fv_recording *recording; /* NULL until tried, and if that failed */
 };
 
-void fv_capture_free(fv_capture *capture) {
+static void free_capture(fv_capture *capture) {
     if (!capture) return;
     fv_recording_free(capture->recording);
     fv_unref_all(capture->batch, capture->count);
@@ -57,7 +57,7 @@ static void drop_outdated(fv_step *step) {
         if (capture->setup.optimizer == step->optimizer->revision)
             step->captures[kept++] = capture;
         else
-            fv_capture_free(capture);
+            free_capture(capture);
     }
 }
 
@@ -89,11 +89,11 @@ static fv_status run_first(fv_step *step, fv_tensor *const *batch, int count) {
     *capture = (fv_capture){step, .count = count};
     fv_status status = rehearse(capture, batch);
     if (status != FV_OK) {
-        fv_capture_free(capture);
+        free_capture(capture);
         return status;
     }
     drop_outdated(step);
-    fv_capture_free(step->captures[FV_CAPTURE_LIMIT - 1]);
+    free_capture(step->captures[FV_CAPTURE_LIMIT - 1]);
     step->captures[FV_CAPTURE_LIMIT - 1] = capture;
     move_to_front(step, FV_CAPTURE_LIMIT - 1);
     return FV_OK;
@@ -120,10 +120,24 @@ static fv_status run_again(fv_capture *capture, fv_tensor *const *batch) {
     return FV_OK;
 }
 
-fv_status fv_step_run_captured(fv_step *step, fv_tensor *const *batch, int count) {
+static fv_status run_by_kind(fv_step *step, fv_tensor *const *batch, int count) {
     setup now = setup_of(step);
     for (int i = 0; i < FV_CAPTURE_LIMIT && step->captures[i]; i++)
         if (fits(step->captures[i], &now, batch, count))
             return run_again(move_to_front(step, i), batch);
+    return run_first(step, batch, count);
+}
+
+void fv_step_drop_captures(fv_step *step) {
+    for (int i = 0; i < FV_CAPTURE_LIMIT; i++) free_capture(fv_steal(&step->captures[i]));
+}
+
+/* Each recording holds a whole step's memory, which a batch of another kind may need. */
+fv_status fv_step_run_captured(fv_step *step, fv_tensor *const *batch, int count) {
+    fv_saved_error before = fv_error_save();
+    fv_status status = run_by_kind(step, batch, count);
+    if (status != FV_ERROR_MEMORY || !step->captures[0]) return status;
+    fv_error_restore(&before);
+    fv_step_drop_captures(step);
     return run_first(step, batch, count);
 }

@@ -6,7 +6,7 @@
 
 static void destroy(void *self) {
     fv_step *step = self;
-    for (int i = 0; i < FV_CAPTURE_LIMIT; i++) fv_capture_free(step->captures[i]);
+    fv_step_drop_captures(step);
     fv_unref(step->loss_sum);
     fv_unref(step->deltas);
     fv_unref(step->optimizer);
@@ -26,6 +26,7 @@ fv_step *fv_step_new(fv_context *ctx, fv_layer *network, fv_layer *loss, fv_opti
     step->loss = fv_ref(loss);
     step->optimizer = fv_ref(optimizer);
     step->is_capturable = fv_is_capturable(network) && fv_is_capturable(loss);
+    step->faults = fv_reported_faults(ctx);
     step->deltas = fv_deltas_new();
     step->loss_sum = fv_filled(ctx, FV_F64, (fv_shape){0}, 0);
     if (!step->deltas || !step->loss_sum || fv_to(network, ctx) != FV_OK ||
@@ -94,6 +95,18 @@ fv_status fv_step_run_eagerly(fv_step *step, fv_tensor *const *batch, int count)
     return status;
 }
 
+static fv_status restart_loss(fv_step *step) {
+    FV_TRY(fv_fill(step->ctx, step->loss_sum, 0));
+    step->items = 0;
+    step->faults = fv_reported_faults(step->ctx);
+    return FV_OK;
+}
+
+/* A bad label has spoilt the sum, whichever call reported it. Dropping that lets training go on. */
+static fv_status drop_spoilt_loss(fv_step *step) {
+    return step->faults == fv_reported_faults(step->ctx) ? FV_OK : restart_loss(step);
+}
+
 fv_status fv_step_run(fv_step *step, fv_tensor *const *batch, int count) {
     FV_NEED(FV_IS(step, STEP) && FV_GIVEN(batch));
     if (count < 2 || count > FV_MAX_DATA_TENSORS)
@@ -104,20 +117,19 @@ fv_status fv_step_run(fv_step *step, fv_tensor *const *batch, int count) {
     if (fv_count(batch[count - 1]) == 0)
         return fv_fail(FV_ERROR_SHAPE, "the batch is empty: its target has shape %s",
                        FV_SHOW(batch[count - 1]->shape));
+    FV_TRY(drop_spoilt_loss(step));
     return step->is_capturable && fv_can_record(step->ctx)
                ? fv_step_run_captured(step, batch, count)
                : fv_step_run_eagerly(step, batch, count);
 }
 
 fv_status fv_step_collect_loss(fv_step *step, fv_loss_total *total) {
-    double sum = 0;
-    fv_status status = fv_read(step->ctx, step->loss_sum, FV_F64, &sum);
-    /* A sum that a bad label has spoilt is dropped, so that training can go on. */
-    if (status != FV_OK && status != FV_ERROR_VALUE) return status;
-    FV_TRY(fv_fill(step->ctx, step->loss_sum, 0));
-    if (status == FV_OK) *total = (fv_loss_total){total->sum + sum, total->items + step->items};
-    step->items = 0;
-    return status;
+    FV_TRY(drop_spoilt_loss(step));
+    fv_loss_total latest = {.items = step->items};
+    FV_TRY(fv_read(step->ctx, step->loss_sum, FV_F64, &latest.sum));
+    FV_TRY(restart_loss(step));
+    *total = (fv_loss_total){total->sum + latest.sum, total->items + latest.items};
+    return FV_OK;
 }
 
 fv_status fv_step_loss(fv_step *step, double *loss) {

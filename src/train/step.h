@@ -24,6 +24,7 @@ struct fv_step {
     fv_deltas *deltas;   /* empty between steps */
     fv_tensor *loss_sum; /* an f64 scalar on the device, over `items` */
     int64_t items;
+    int64_t faults; /* that the context had reported when the sum began */
     bool is_capturable;
     fv_capture *captures[FV_CAPTURE_LIMIT]; /* the last used first, then NULLs */
 };
@@ -40,7 +41,7 @@ fv_status fv_step_run_eagerly(fv_step *step, fv_tensor *const *batch, int count)
 /* The same work: eagerly for a new kind of batch, and from its second time on as one replay. */
 fv_status fv_step_run_captured(fv_step *step, fv_tensor *const *batch, int count);
 
-void fv_capture_free(fv_capture *capture);
+void fv_step_drop_captures(fv_step *step);
 
 /* As fv_step_loss, but adds to `total`. */
 fv_status fv_step_collect_loss(fv_step *step, fv_loss_total *total);

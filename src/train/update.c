@@ -117,9 +117,10 @@ static fv_status apply(update *u, const fv_deltas *deltas) {
 
 fv_status fv_optimizer_step(fv_optimizer *optimizer, fv_deltas *deltas) {
     FV_NEED(FV_IS(optimizer, OPTIMIZER) && FV_IS(deltas, DELTAS));
-    if (deltas->incomplete)
-        return fv_fail(FV_ERROR_STATE, "the deltas are incomplete, since a backward pass failed "
-                                       "half-way: call fv_deltas_clear and accumulate again");
+    if (fv_deltas_are_spoilt(deltas))
+        return fv_fail(FV_ERROR_STATE,
+                       "the deltas are incomplete, since a backward pass failed "
+                       "half-way or met a bad label: call fv_deltas_clear and accumulate again");
     const fv_tensor *first = first_stepped(optimizer, deltas);
     if (!first) return FV_OK;
 

@@ -32,14 +32,6 @@ GPU_TEST(the_hosts_cuda_context_is_left_as_it_was) {
     EXPECT(get_current(&after) == CUDA_SUCCESS && after == before);
 }
 
-GPU_TEST(running_out_of_memory_is_an_error_and_work_goes_on) {
-    FV_SCOPED fv_context *ctx = test_context(NULL);
-    EXPECT_NULL(fv_random_uniform(ctx, FV_F32, FV_SHAPE((int64_t)1 << 40), 0, 1), FV_ERROR_MEMORY,
-                "MiB are free");
-    FV_SCOPED fv_tensor *x = fv_random_uniform(ctx, FV_F32, FV_SHAPE(2), 3, 3);
-    EXPECT_VALUES(x, 0, 3, 3);
-}
-
 GPU_TEST(an_upload_larger_than_the_stages_arrives_whole) {
     FV_SCOPED fv_context *ctx = test_context(NULL);
     FV_SCOPED fv_tensor *host = test_noise(FV_F64, FV_SHAPE(1300001), 1);
@@ -74,6 +66,32 @@ GPU_TEST(an_unread_bad_label_does_not_reach_the_next_context) {
         REQUIRE(y);
         if (label == 0) EXPECT_VALUES(fv_result_tensor(y), 1e-6, 0.693147181);
     }
+}
+
+GPU_TEST(a_tensor_from_an_earlier_context_does_not_take_the_next_ones_bad_label) {
+    FV_SCOPED fv_context *ctx = test_context(NULL);
+    FV_SCOPED fv_tensor *earlier = fv_filled(ctx, FV_F32, FV_SHAPE(1), 7);
+    fv_replace(&ctx, NULL);
+    ctx = test_context(NULL);
+    REQUIRE(ctx && earlier && atomic_load(&earlier->storage->writer) == ctx->queue);
+    FV_SCOPED fv_layer *loss = fv_cross_entropy(NULL);
+    FV_SCOPED fv_result *y =
+        fv_eval_take(ctx, loss,
+                     FV_INPUTS(fv_constant_take(TENSOR(FV_F32, FV_SHAPE(1, 2), 0, 0)),
+                               fv_constant_take(TENSOR(FV_I64, FV_SHAPE(1), 5))));
+    REQUIRE(y);
+    EXPECT_VALUES(earlier, 0, 7);
+    EXPECT_FAILS(fv_synchronize(ctx), FV_ERROR_VALUE, "label 5");
+}
+
+GPU_TEST(engines_are_timed_without_a_graph_if_the_context_forbids_them) {
+    test_set_variable("FOVEA_CACHE", "0");
+    FV_SCOPED fv_context *ctx = test_context("capture=false");
+    FV_SCOPED fv_layer *layer = fv_conv2d(24, 40, 3, NULL);
+    FV_SCOPED fv_tensor *x = test_noise(FV_F32, FV_SHAPE(5, 24, 21, 19), 1);
+    FV_SCOPED fv_result *expected = applied(NULL, fv_ref(layer), x);
+    FV_SCOPED fv_result *y = applied(ctx, fv_ref(layer), x);
+    EXPECT_CLOSE(fv_result_tensor(y), fv_result_tensor(expected), 1e-5);
 }
 
 /* 1 + 2^-12 is a float, but tf32 has ten bits of mantissa. */

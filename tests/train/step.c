@@ -187,6 +187,36 @@ DEVICE_TEST(a_bad_label_leaves_the_last_good_weights) {
     EXPECT_NEAR(train_weight_distance(t.net, good.net), 0, 1e-6);
 }
 
+GPU_TEST(a_bad_label_that_another_call_reported_leaves_the_loss_clean) {
+    SCOPED_TRAINER t = classifier_trainer(NULL);
+    SCOPED_TRAINER good = classifier_trainer(NULL);
+    FV_SCOPED fv_tensor *x = train_inputs(2, 9);
+    FV_SCOPED fv_tensor *labels = TENSOR(FV_I64, FV_SHAPE(2), 0, 3);
+    REQUIRE_OK(fv_step_run(t.step, FV_TENSORS(x, labels)));
+    EXPECT_FAILS(fv_synchronize(t.ctx), FV_ERROR_VALUE, "label 3");
+    REQUIRE(train_run(t.step, 2, 3) == FV_OK && train_run(good.step, 2, 3) == FV_OK);
+    EXPECT_NEAR(loss_so_far(&t), loss_so_far(&good), 1e-6);
+}
+
+GPU_TEST(the_gradient_of_a_reported_label_reaches_no_weight) {
+    SCOPED_TRAINER t = classifier_trainer("training=true");
+    SCOPED_TRAINER untouched = classifier_trainer(NULL);
+    FV_SCOPED fv_result *x = fv_constant_take(train_inputs(2, 9));
+    FV_SCOPED fv_result *labels = fv_constant_take(TENSOR(FV_I64, FV_SHAPE(2), 0, 3));
+    for (int reads_first = 0; reads_first < 2; reads_first++) {
+        FV_SCOPED fv_deltas *deltas = fv_deltas_new();
+        FV_SCOPED fv_result *loss =
+            fv_eval_take(t.ctx, t.loss, FV_INPUTS(fv_eval(t.ctx, t.net, &x, 1), fv_ref(labels)));
+        if (reads_first) EXPECT_FAILS(fv_synchronize(t.ctx), FV_ERROR_VALUE, "label 3");
+        REQUIRE_OK(fv_accumulate(loss, deltas, NULL));
+        if (reads_first) EXPECT_OK(fv_optimizer_step(t.optimizer, deltas));
+        EXPECT_FAILS(fv_synchronize(t.ctx), FV_ERROR_VALUE, "label 3");
+        if (!reads_first)
+            EXPECT_FAILS(fv_optimizer_step(t.optimizer, deltas), FV_ERROR_STATE, "bad label");
+        EXPECT(train_weight_distance(t.net, untouched.net) == 0);
+    }
+}
+
 DEVICE_TEST(unusable_batches_are_explained) {
     SCOPED_TRAINER t = classifier_trainer(NULL);
     FV_SCOPED fv_tensor *x = train_inputs(2, 0);
