@@ -93,18 +93,27 @@ static int round_to_class(size_t *bytes) {
     return (shift - SMALLEST_SHIFT) * STEPS + (int)units - 1;
 }
 
+/* Returns whether that may have made room. */
+static bool free_caches(fv_pool *pool) {
+    if (pool->pinned) return false;
+    pthread_mutex_lock(&pool->lock);
+    bool had_cached = pool->cached_bytes > 0;
+    free_cached(pool);
+    pthread_mutex_unlock(&pool->lock);
+    void (*reclaim)(fv_device *) = pool->device->class->reclaim;
+    if (reclaim) reclaim(pool->device);
+    return had_cached || reclaim;
+}
+
+/* Runs outside the pool's lock: it may reach other pools, whose threads may be reaching this. */
 static fv_block *new_block(fv_pool *pool, size_t bytes, int size_class) {
     fv_device *device = pool->device;
-    /* Sizes that no longer come back must not pile up. */
-    if (!pool->pinned && pool->cached_bytes > FV_MAX(2 * pool->peak_used_bytes, ALWAYS_CACHED))
-        free_cached(pool);
     fv_block *block = fv_alloc(sizeof *block);
     if (!block) return NULL;
     fv_saved_error before = fv_error_save();
     *block = (fv_block){pool, NULL, device->class->allocate(device, bytes), bytes, size_class};
-    if (!block->handle && !pool->pinned && pool->cached_bytes > 0) {
+    if (!block->handle && free_caches(pool)) {
         fv_error_restore(&before);
-        free_cached(pool);
         block->handle = device->class->allocate(device, bytes);
     }
     if (block->handle) return block;
@@ -112,7 +121,7 @@ static fv_block *new_block(fv_pool *pool, size_t bytes, int size_class) {
     return NULL;
 }
 
-static fv_block *take(fv_pool *pool, size_t bytes) {
+fv_block *fv_pool_take(fv_pool *pool, size_t bytes) {
     bytes = FV_MAX(bytes, 1);
     int size_class = pool->exact ? 0 : round_to_class(&bytes);
     pthread_mutex_lock(&pool->lock);
@@ -121,23 +130,18 @@ static fv_block *take(fv_pool *pool, size_t bytes) {
         pool->cached[size_class] = block->next;
         pool->cached_bytes -= bytes;
     } else {
+        /* Sizes that no longer come back must not pile up. */
+        if (!pool->pinned && pool->cached_bytes > FV_MAX(2 * pool->peak_used_bytes, ALWAYS_CACHED))
+            free_cached(pool);
+        pthread_mutex_unlock(&pool->lock);
         block = new_block(pool, bytes, size_class);
+        if (!block) return NULL;
+        pthread_mutex_lock(&pool->lock);
     }
-    if (block) pool->used_bytes += bytes;
+    pool->used_bytes += bytes;
     pool->peak_used_bytes = FV_MAX(pool->peak_used_bytes, pool->used_bytes);
     pthread_mutex_unlock(&pool->lock);
     return block;
-}
-
-/* Other pools are reached outside this one's lock, or two threads could wait for each other. */
-fv_block *fv_pool_take(fv_pool *pool, size_t bytes) {
-    if (pool->pinned || !pool->device->class->reclaim) return take(pool, bytes);
-    fv_saved_error before = fv_error_save();
-    fv_block *block = take(pool, bytes);
-    if (block) return block;
-    fv_error_restore(&before);
-    pool->device->class->reclaim(pool->device);
-    return take(pool, bytes);
 }
 
 void fv_pool_give_back(fv_block *block) {
