@@ -33,12 +33,9 @@ static const char *skip_value(const char *at, int64_t *depth, int64_t *deepest) 
 }
 
 static void fail_syntax(const char *text, size_t size, const char *stop) {
-    int64_t open, deepest, line = 1, column = 1;
+    int64_t open, deepest;
     const char *end = skip_value(text, &open, &deepest);
-    for (const char *at = text; at < stop; at++) {
-        line += *at == '\n';
-        column = *at == '\n' ? 1 : column + 1;
-    }
+    fv_place place = fv_place_in(text, stop);
     const char *before = stop;
     while (before > text && strchr(" \t\r\n]}", *before) && before[-1] != ',') before--;
     before += strspn(before, SPACE);
@@ -50,11 +47,10 @@ static void fail_syntax(const char *text, size_t size, const char *stop) {
         fv_fail(FV_ERROR_FORMAT,
                 "the JSON is truncated, or lacks a closing bracket or quote: it stops making sense "
                 "at line %lld, column %lld",
-                (long long)line, (long long)column);
+                place.line, place.column);
     else
-        fv_fail(FV_ERROR_FORMAT, "invalid JSON at line %lld, column %lld, near `%.*s`",
-                (long long)line, (long long)column, (int)FV_MIN(strcspn(before, "\r\n"), 24),
-                before);
+        fv_fail(FV_ERROR_FORMAT, "invalid JSON at line %lld, column %lld, near `%.*s`", place.line,
+                place.column, (int)FV_MIN(strcspn(before, "\r\n"), 24), before);
 }
 
 static fv_status check_repeats(const cJSON *item, fv_table *seen) {

@@ -92,6 +92,9 @@ typedef struct fv_label_args {
 /* For each row: its loss, 1 if it counts, its largest logit, and log sum exp(logit - largest). */
 enum { FV_TERM_LOSS, FV_TERM_COUNTS, FV_TERM_LARGEST, FV_TERM_LOG_SUM, FV_TERM_COUNT };
 
+/* The places of an update's inputs. */
+enum { FV_UPDATE_RULE, FV_UPDATE_SQUARED_NORM, FV_UPDATE_GRADIENTS };
+
 /* A parameter, then the optimizer's state for it, NULL where the rule needs none. */
 enum { FV_UPDATE_SLOTS = 4 };
 

@@ -79,4 +79,9 @@ static inline void *fv_address(const fv_tensor *tensor) {
     return (char *)tensor->storage->handle + tensor->offset * (int64_t)fv_dtype_size(tensor->dtype);
 }
 
+/* The address of the element at an offset from a tensor's first. */
+static inline char *fv_address_at(const fv_tensor *tensor, int64_t offset) {
+    return (char *)fv_address(tensor) + offset * (int64_t)fv_dtype_size(tensor->dtype);
+}
+
 #endif

@@ -118,6 +118,15 @@ void fv_guess_words(fv_guess *guess, const char *words) {
     for (; *words; words = next_word(words)) fv_guess_consider(guess, words, strcspn(words, "|"));
 }
 
+fv_place fv_place_in(const char *text, const char *at) {
+    fv_place place = {1, 1};
+    for (; text < at; text++) {
+        place.line += *text == '\n';
+        place.column = *text == '\n' ? 1 : place.column + 1;
+    }
+    return place;
+}
+
 bool fv_ends_with(const char *text, const char *ending) {
     size_t length = strlen(text), ending_length = strlen(ending);
     return length >= ending_length && strcmp(text + length - ending_length, ending) == 0;

@@ -43,6 +43,13 @@ fv_short_text fv_word_at(const char *words, int index);
 
 void fv_guess_words(fv_guess *guess, const char *words);
 
+/* Where a byte is in a text. Both count from 1, and columns count bytes. */
+typedef struct fv_place {
+    long long line, column;
+} fv_place;
+
+fv_place fv_place_in(const char *text, const char *at);
+
 bool fv_ends_with(const char *text, const char *ending);
 
 #endif

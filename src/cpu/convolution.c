@@ -20,13 +20,12 @@ static void pad_rows(const void *argument, int64_t first, int64_t end, int threa
     size_t pixel_bytes = (size_t)channels * fv_dtype_size(job->from->dtype);
     for (int64_t row = first; row < end; row++) {
         int64_t image = row / to[SPACE], y = row % to[SPACE] - job->before[0];
-        char *out = fv_cpu_element(job->to, row * to[SPACE + 1] * channels);
+        char *out = fv_address_at(job->to, row * to[SPACE + 1] * channels);
         memset(out, 0, (size_t)to[SPACE + 1] * pixel_bytes);
         if (y >= 0 && y < from[SPACE])
-            memcpy(
-                out + (size_t)job->before[1] * pixel_bytes,
-                fv_cpu_element(job->from, (image * from[SPACE] + y) * from[SPACE + 1] * channels),
-                (size_t)from[SPACE + 1] * pixel_bytes);
+            memcpy(out + (size_t)job->before[1] * pixel_bytes,
+                   fv_address_at(job->from, (image * from[SPACE] + y) * from[SPACE + 1] * channels),
+                   (size_t)from[SPACE + 1] * pixel_bytes);
     }
 }
 

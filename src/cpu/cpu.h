@@ -29,11 +29,6 @@ char *fv_cpu_scratch(fv_context *ctx, size_t bytes);
 void fv_cpu_convert(void *to, fv_dtype to_dtype, int64_t to_stride, const void *from,
                     fv_dtype from_dtype, int64_t from_stride, int64_t count);
 
-/* The address of the element at an offset from a tensor's first. */
-static inline char *fv_cpu_element(const fv_tensor *tensor, int64_t offset) {
-    return (char *)fv_address(tensor) + offset * (int64_t)fv_dtype_size(tensor->dtype);
-}
-
 fv_status fv_cpu_copy(fv_context *ctx, const fv_op *op);
 fv_status fv_cpu_map(fv_context *ctx, const fv_op *op);
 fv_status fv_cpu_sum(fv_context *ctx, const fv_op *op);

@@ -33,7 +33,7 @@ typedef struct strided {
 
 static strided part_of(const map_job *job, int tensor, run r) {
     const fv_tensor *whole = tensor == 0 ? job->op->outputs[0] : job->op->inputs[tensor - 1];
-    return (strided){fv_cpu_element(whole, fv_loop_offset(&job->loop, tensor, r.index)),
+    return (strided){fv_address_at(whole, fv_loop_offset(&job->loop, tensor, r.index)),
                      whole->dtype, job->loop.strides[tensor][job->loop.rank - 1]};
 }
 

@@ -19,11 +19,11 @@ static void softmax_rows(const void *argument, int64_t first, int64_t end, int t
     const fv_op *op = job->op;
     const fv_softmax_args *args = op->args;
     for (int64_t at = first * args->length; at < end * args->length; at += args->length) {
-        void *out = fv_cpu_element(op->outputs[0], at), *in = fv_cpu_element(op->inputs[0], at);
+        void *out = fv_address_at(op->outputs[0], at), *in = fv_address_at(op->inputs[0], at);
         if (op->kind == FV_OP_SOFTMAX)
             job->kernels->softmax(out, in, args);
         else
-            job->kernels->softmax_backward(out, in, fv_cpu_element(op->inputs[1], at), args);
+            job->kernels->softmax_backward(out, in, fv_address_at(op->inputs[1], at), args);
     }
 }
 
@@ -41,8 +41,8 @@ static void cross_entropy_rows(const void *argument, int64_t first, int64_t end,
     int64_t rows = logits->shape.dims[0], classes = logits->shape.dims[1];
     for (int64_t row = first; row < end; row++)
         if (labels[row] != args->ignore_index)
-            job->kernels->cross_entropy(fv_cpu_element(terms, row), rows,
-                                        fv_cpu_element(logits, row * classes), classes, labels[row],
+            job->kernels->cross_entropy(fv_address_at(terms, row), rows,
+                                        fv_address_at(logits, row * classes), classes, labels[row],
                                         args->smoothing);
 }
 
@@ -60,7 +60,7 @@ fv_status fv_cpu_cross_entropy(fv_context *ctx, const fv_op *op) {
 
 static double number_at(const fv_tensor *tensor, int64_t index) {
     double number;
-    fv_cpu_convert(&number, FV_F64, 1, fv_cpu_element(tensor, index), tensor->dtype, 1, 1);
+    fv_cpu_convert(&number, FV_F64, 1, fv_address_at(tensor, index), tensor->dtype, 1, 1);
     return number;
 }
 
@@ -74,14 +74,14 @@ static void cross_entropy_backward_rows(const void *argument, int64_t first, int
     const int64_t *labels = fv_address(in[1]);
     int64_t rows = logits->shape.dims[0], classes = logits->shape.dims[1];
     for (int64_t row = first; row < end; row++) {
-        void *dx = fv_cpu_element(job->op->outputs[0], row * classes);
+        void *dx = fv_address_at(job->op->outputs[0], row * classes);
         double scale =
             number_at(dloss, dloss->shape.rank ? row : 0) / (divisor ? number_at(divisor, 0) : 1);
         if (labels[row] == args->ignore_index)
             memset(dx, 0, (size_t)classes * fv_dtype_size(logits->dtype));
         else
-            job->kernels->cross_entropy_backward(dx, fv_cpu_element(terms, row), rows,
-                                                 fv_cpu_element(logits, row * classes), classes,
+            job->kernels->cross_entropy_backward(dx, fv_address_at(terms, row), rows,
+                                                 fv_address_at(logits, row * classes), classes,
                                                  labels[row], args->smoothing, scale);
     }
 }

@@ -37,7 +37,7 @@ static void add_part(const sum_job *job, double *totals, int64_t block, int64_t 
     for (int64_t index = part * part_length, run; index < end; index += run) {
         run = FV_MIN(end - index, row - index % row);
         job->kernels->sum(
-            totals, fv_cpu_element(job->op->inputs[0], base + fv_loop_offset(summed, 0, index)),
+            totals, fv_address_at(job->op->inputs[0], base + fv_loop_offset(summed, 0, index)),
             length, inner_stride(&job->kept, 0), run, inner_stride(summed, 0), args->squares);
     }
 }
@@ -46,7 +46,7 @@ static void store_block(const sum_job *job, double *totals, int64_t block) {
     const fv_sum_args *args = job->op->args;
     const fv_tensor *out = job->op->outputs[0];
     int64_t length, stride = inner_stride(&job->kept, 1);
-    void *to = fv_cpu_element(out, fv_loop_offset(&job->kept, 1, block_start(job, block, &length)));
+    void *to = fv_address_at(out, fv_loop_offset(&job->kept, 1, block_start(job, block, &length)));
     double old[BLOCK];
     if (args->adds) fv_cpu_convert(old, FV_F64, 1, to, out->dtype, stride, length);
     for (int64_t j = 0; j < length; j++)

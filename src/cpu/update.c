@@ -17,10 +17,11 @@ static void update_range(const void *argument, int64_t first, int64_t end, int t
 
 fv_status fv_cpu_update(fv_context *ctx, const fv_op *op) {
     const fv_update_args *args = op->args;
-    const double *rule = fv_address(op->inputs[0]), *squared_norm = fv_address(op->inputs[1]);
+    const double *rule = fv_address(op->inputs[FV_UPDATE_RULE]);
+    const double *squared_norm = fv_address(op->inputs[FV_UPDATE_SQUARED_NORM]);
     double *steps = fv_address(op->outputs[0]);
-    for (int i = 0; i < op->input_count - 2; i++) {
-        const fv_tensor *gradient = op->inputs[2 + i];
+    for (int i = 0; i < op->input_count - FV_UPDATE_GRADIENTS; i++) {
+        const fv_tensor *gradient = op->inputs[FV_UPDATE_GRADIENTS + i];
         update_job job = {fv_cpu_kernels(ctx, gradient->dtype), .gradient = fv_address(gradient)};
         for (int slot = 0; slot < FV_UPDATE_SLOTS; slot++)
             job.slots[slot] = fv_address(op->outputs[1 + i * FV_UPDATE_SLOTS + slot]);

@@ -41,10 +41,6 @@ static fv_status describe(fv_gpu_queue *queue, fv_activation_mode mode, fv_dtype
     return FV_CALL_CUDNN(cudnnSetActivationDescriptorSwishBeta, queue->activation, 1);
 }
 
-static void *element(const fv_tensor *tensor, int64_t index) {
-    return (char *)fv_address(tensor) + index * (int64_t)fv_dtype_size(tensor->dtype);
-}
-
 /* Forward if `dy` is NULL. */
 static fv_status apply(fv_context *ctx, fv_activation_args args, const fv_tensor *out,
                        const fv_tensor *x, const fv_tensor *f, const fv_tensor *dy) {
@@ -63,11 +59,11 @@ static fv_status apply(fv_context *ctx, fv_activation_args args, const fv_tensor
         ctx->counts[FV_COUNT_CUDNN_CALLS]++;
         if (dy)
             FV_TRY(FV_CALL_CUDNN(cudnnActivationBackward, cudnn, queue->activation, alpha, vector,
-                                 element(f, at), vector, element(dy, at), vector, element(x, at),
-                                 &zero, vector, element(out, at)));
+                                 fv_address_at(f, at), vector, fv_address_at(dy, at), vector,
+                                 fv_address_at(x, at), &zero, vector, fv_address_at(out, at)));
         else
             FV_TRY(FV_CALL_CUDNN(cudnnActivationForward, cudnn, queue->activation, alpha, vector,
-                                 element(x, at), &zero, vector, element(out, at)));
+                                 fv_address_at(x, at), &zero, vector, fv_address_at(out, at)));
     }
     return FV_OK;
 }

@@ -8,8 +8,6 @@
 #define SHARED_FUNCTION static inline
 #include "core/update_rule.h"
 
-enum { RULE, SQUARED_NORM, FIRST_GRADIENT };
-
 static void start_program(fv_program *program, const fv_op *op, fv_dtype dtype) {
     fv_program_start(program, "cudnn/kernels/update.cu", dtype, op);
 }
@@ -21,14 +19,14 @@ static fv_status launch(fv_context *ctx, const fv_op *op, fv_dtype dtype,
     fv_program program;
     start_program(&program, op, dtype);
     FV_TRY(FV_LAUNCH(ctx, &program, "prepare", 1, table, &args->method, FV_POINTER(factors),
-                     FV_POINTER(op->outputs[0]), FV_POINTER(op->inputs[RULE]),
-                     FV_POINTER(op->inputs[SQUARED_NORM]), faulted));
+                     FV_POINTER(op->outputs[0]), FV_POINTER(op->inputs[FV_UPDATE_RULE]),
+                     FV_POINTER(op->inputs[FV_UPDATE_SQUARED_NORM]), faulted));
     return FV_LAUNCH(ctx, &program, "update", table->rows[table->count - 1].end_group, table,
                      FV_POINTER(factors), faulted);
 }
 
 static void add_row(fv_update_table *table, const fv_op *op, int parameter) {
-    const fv_tensor *gradient = op->inputs[FIRST_GRADIENT + parameter];
+    const fv_tensor *gradient = op->inputs[FV_UPDATE_GRADIENTS + parameter];
     fv_tensor *const *slots = &op->outputs[1 + parameter * FV_UPDATE_SLOTS];
     int64_t first_group = table->count ? table->rows[table->count - 1].end_group : 0;
     table->rows[table->count++] = (fv_update_row){
@@ -42,9 +40,9 @@ static void add_row(fv_update_table *table, const fv_op *op, int parameter) {
 
 static fv_status launch_all(fv_context *ctx, const fv_op *op, const fv_tensor *factors) {
     fv_update_table table = {0};
-    for (int i = FIRST_GRADIENT; i < op->input_count; i++) {
+    for (int i = FV_UPDATE_GRADIENTS; i < op->input_count; i++) {
         fv_dtype dtype = op->inputs[i]->dtype;
-        add_row(&table, op, i - FIRST_GRADIENT);
+        add_row(&table, op, i - FV_UPDATE_GRADIENTS);
         bool next_fits = i + 1 < op->input_count && op->inputs[i + 1]->dtype == dtype &&
                          table.count < FV_TABLE_ROWS;
         if (next_fits) continue;
@@ -55,8 +53,8 @@ static fv_status launch_all(fv_context *ctx, const fv_op *op, const fv_tensor *f
 }
 
 static fv_status load_programs(fv_context *ctx, const fv_op *op) {
-    for (int i = FIRST_GRADIENT; i < op->input_count; i++) {
-        if (i > FIRST_GRADIENT && op->inputs[i]->dtype == op->inputs[i - 1]->dtype) continue;
+    for (int i = FV_UPDATE_GRADIENTS; i < op->input_count; i++) {
+        if (i > FV_UPDATE_GRADIENTS && op->inputs[i]->dtype == op->inputs[i - 1]->dtype) continue;
         fv_program program;
         start_program(&program, op, op->inputs[i]->dtype);
         FV_NEED(fv_program_load(ctx, &program));

@@ -38,14 +38,14 @@ static void print_inputs_and_output(fv_buffer *out, const fv_graph *network) {
         for (int i = 0; i < network->input_count; i++) print_value_name(out, network, i, i == 0);
         fv_buffer_print(out, "]");
     }
-    int usual = network->entry_count ? (int)network->names.count - 1 : 0;
+    int usual = fv_value_before(network, network->entry_count);
     if (network->output != usual)
         print_text_member(out, "output", fv_table_key(&network->names, network->output));
 }
 
 static void print_sources(fv_buffer *out, const fv_graph *network, int position) {
     const fv_entry *entry = &network->entries[position];
-    int usual = position ? network->input_count + position - 1 : 0;
+    int usual = fv_value_before(network, position);
     if (entry->source_count == 1 && entry->sources[0].value == usual) return;
     fv_buffer_print(out, ", \"from\": [");
     for (int i = 0; i < entry->source_count; i++)

@@ -75,17 +75,11 @@ static fv_status scan_token(const char **cursor) {
 /* It quotes what comes before the fault, since that is sound text. */
 static void fail_at(const char *text, const char *fault) {
     enum { MOST_QUOTED = 32 };
-    long long line = 1;
-    const char *line_start = text;
-    for (const char *at = text; at < fault; at++) {
-        if (*at != '\n') continue;
-        line++;
-        line_start = at + 1;
-    }
-    const char *quoted = fault - FV_MIN(fault - line_start, MOST_QUOTED);
+    fv_place place = fv_place_in(text, fault);
+    const char *quoted = fault - FV_MIN(place.column - 1, MOST_QUOTED);
     while (quoted < fault && (is_continuation(*quoted) || *quoted == ' ')) quoted++;
-    fv_fail_within("invalid JSON at line %lld, column %lld, after `%.*s`", line,
-                   (long long)(fault - line_start) + 1, (int)(fault - quoted), quoted);
+    fv_fail_within("invalid JSON at line %lld, column %lld, after `%.*s`", place.line, place.column,
+                   (int)(fault - quoted), quoted);
 }
 
 cJSON *fv_json_parse_strictly(const char *text, size_t size) {

@@ -73,7 +73,7 @@ static fv_status add_sources(fv_graph *network, fv_entry *entry, const fv_buffer
     entry->source_count = count;
     network->most_sources = FV_MAX(network->most_sources, count);
     if (!from) {
-        entry->sources[0].value = entry == network->entries ? 0 : (int)network->names.count - 1;
+        entry->sources[0].value = fv_value_before(network, (int)(entry - network->entries));
         return FV_OK;
     }
     const char *name = from->data;
@@ -116,7 +116,7 @@ static fv_status add_entry(fv_graph *network, fv_layer *given, fv_table *seen) {
 }
 
 static fv_status choose_output(fv_graph *network, const cJSON *option) {
-    network->output = network->entry_count ? (int)network->names.count - 1 : 0;
+    network->output = fv_value_before(network, network->entry_count);
     if (!option) return FV_OK;
     if (!fv_json_word(option))
         return fv_fail(FV_ERROR_OPTION, "output must be a name, got %s",

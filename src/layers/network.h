@@ -33,6 +33,12 @@ static inline const char *fv_entry_name(const fv_graph *network, int entry) {
     return fv_table_key(&network->names, network->input_count + entry);
 }
 
+/* The value that an entry reads without `from`. For the position past the last entry, it is the
+ * output of a network that names none. */
+static inline int fv_value_before(const fv_graph *network, int position) {
+    return position ? network->input_count + position - 1 : 0;
+}
+
 /* Fills in a network layer from its `inputs`, `output` and `tie`, and borrowed layers. */
 fv_status fv_network_build(fv_layer *layer, const cJSON *options, fv_layer *const *layers,
                            int count);

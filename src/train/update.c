@@ -3,8 +3,6 @@
 
 #include "core/deltas.h"
 
-enum { RULE, SQUARED_NORM, FIRST_GRADIENT };
-
 /* The arguments of FV_OP_UPDATE, as they are gathered. */
 typedef struct update {
     fv_optimizer *optimizer;
@@ -56,7 +54,7 @@ static fv_status gather_rule(update *u) {
     FV_TRY(conform(u, &optimizer->rule, (fv_spec){FV_F64, {1, {FV_RULE_COUNT}}}, fv_row_major()));
     FV_TRY(
         conform(u, &optimizer->steps, (fv_spec){FV_F64, {1, {optimizer->count}}}, fv_row_major()));
-    u->inputs[RULE] = fv_ref(optimizer->rule);
+    u->inputs[FV_UPDATE_RULE] = fv_ref(optimizer->rule);
     u->outputs[0] = optimizer->steps;
     return fv_optimizer_send_rule(optimizer, u->ctx);
 }
@@ -79,7 +77,7 @@ static fv_status gather_parameter(update *u, int index, fv_tensor *gradient) {
         FV_TRY(conform(u, &trained->state[i], fv_spec_of(weight), layout));
         slots[1 + i] = trained->state[i];
     }
-    FV_NEED(u->inputs[FIRST_GRADIENT + u->count] =
+    FV_NEED(u->inputs[FV_UPDATE_GRADIENTS + u->count] =
                 fv_arranged(u->ctx, gradient, weight->dtype, layout));
     u->is_scattered |= fv_device_of(weight) != u->ctx->device;
     u->parameters[u->count] = trained->parameter;
@@ -88,11 +86,11 @@ static fv_status gather_parameter(update *u, int index, fv_tensor *gradient) {
 }
 
 static fv_status measure_norm(update *u) {
-    FV_NEED(u->inputs[SQUARED_NORM] = fv_tensor_empty(u->ctx, FV_F64, (fv_shape){0}));
+    FV_NEED(u->inputs[FV_UPDATE_SQUARED_NORM] = fv_tensor_empty(u->ctx, FV_F64, (fv_shape){0}));
     for (int i = 0; i < u->count; i++) {
         fv_sum_args args = {.scale = 1, .squares = true, .adds = i > 0};
-        FV_TRY(fv_run(u->ctx, FV_OP_SUM, &args, &u->inputs[FIRST_GRADIENT + i], 1,
-                      &u->inputs[SQUARED_NORM], 1));
+        FV_TRY(fv_run(u->ctx, FV_OP_SUM, &args, &u->inputs[FV_UPDATE_GRADIENTS + i], 1,
+                      &u->inputs[FV_UPDATE_SQUARED_NORM], 1));
     }
     return FV_OK;
 }
@@ -107,7 +105,7 @@ static fv_status apply(update *u, const fv_deltas *deltas) {
     if (optimizer->settings.clip_norm > 0) FV_TRY(measure_norm(u));
 
     fv_update_args args = {optimizer->method, u->indices};
-    int input_count = FIRST_GRADIENT + u->count, output_count = 1 + u->count * FV_UPDATE_SLOTS;
+    int input_count = FV_UPDATE_GRADIENTS + u->count, output_count = 1 + u->count * FV_UPDATE_SLOTS;
     if (!u->is_scattered)
         return fv_run(u->ctx, FV_OP_UPDATE, &args, u->inputs, input_count, u->outputs,
                       output_count);
@@ -126,7 +124,8 @@ fv_status fv_optimizer_step(fv_optimizer *optimizer, fv_deltas *deltas) {
 
     size_t most = (size_t)optimizer->count;
     FV_SCOPED fv_context *ctx = fv_context_for(deltas->ctx, fv_device_of(first));
-    FV_SCOPED_MEMORY fv_tensor **inputs = fv_alloc_zeros(FIRST_GRADIENT + most, sizeof *inputs);
+    FV_SCOPED_MEMORY fv_tensor **inputs =
+        fv_alloc_zeros(FV_UPDATE_GRADIENTS + most, sizeof *inputs);
     FV_SCOPED_MEMORY fv_tensor **outputs =
         fv_alloc_zeros(1 + most * FV_UPDATE_SLOTS, sizeof *outputs);
     FV_SCOPED_MEMORY fv_parameter **parameters = fv_alloc_zeros(most, sizeof *parameters);
@@ -135,7 +134,7 @@ fv_status fv_optimizer_step(fv_optimizer *optimizer, fv_deltas *deltas) {
 
     update u = {optimizer, ctx, false, inputs, outputs, parameters, indices, 0};
     fv_status status = apply(&u, deltas);
-    fv_unref_all(inputs, FIRST_GRADIENT + u.count);
+    fv_unref_all(inputs, FV_UPDATE_GRADIENTS + u.count);
     if (status == FV_OK) fv_deltas_remove(deltas, parameters, u.count);
     return status;
 }

@@ -27,12 +27,6 @@ static fv_fit_options options_of(int64_t epochs, int64_t batch, bool shuffle, jo
     return options;
 }
 
-static fv_data *labelled_noise(int64_t count) {
-    FV_SCOPED fv_tensor *inputs = train_inputs(count, 1);
-    FV_SCOPED fv_tensor *labels = train_labels(inputs);
-    return fv_data_new(FV_TENSORS(inputs, labels));
-}
-
 /* Returns a new classifier, trained on a new context. */
 static fv_layer *fitted(fv_data *data, const fv_fit_options *options) {
     FV_SCOPED fv_context *ctx = test_context(NULL);
@@ -49,7 +43,7 @@ static bool is_report(const fv_fit_report *r, int64_t epoch, int64_t step, bool 
 DEVICE_TEST(fit_learns) {
     FV_SCOPED fv_context *ctx = test_context(NULL);
     FV_SCOPED fv_layer *net = train_classifier();
-    FV_SCOPED fv_data *data = labelled_noise(200);
+    FV_SCOPED fv_data *data = train_data(200, 1);
     FV_SCOPED fv_optimizer *adam = fv_adam(net, "lr=0.05");
     journal j = {0};
     fv_fit_options options = options_of(10, 32, true, &j);
@@ -67,7 +61,7 @@ static fv_status run_slice(fv_step *step, fv_data *data, int64_t first, int64_t 
 }
 
 DEVICE_TEST(unshuffled_fit_is_steps_in_order_with_a_short_last_batch) {
-    FV_SCOPED fv_data *data = labelled_noise(10);
+    FV_SCOPED fv_data *data = train_data(10, 1);
     journal j = {0};
     fv_fit_options options = options_of(2, 4, false, &j);
     options.report_every = 2;
@@ -132,8 +126,8 @@ DEVICE_TEST(each_epoch_is_a_new_permutation_that_depends_on_the_seed_alone) {
 }
 
 DEVICE_TEST(on_report_can_stop_in_mid_epoch) {
-    FV_SCOPED fv_data *data = labelled_noise(20);
-    FV_SCOPED fv_data *first_eight = labelled_noise(8);
+    FV_SCOPED fv_data *data = train_data(20, 1);
+    FV_SCOPED fv_data *first_eight = train_data(8, 1);
     journal j = {.stop_at = 2};
     fv_fit_options options = options_of(5, 4, false, &j), once = options_of(1, 4, false, NULL);
     options.report_every = 1;
@@ -158,7 +152,7 @@ static fv_status next_four(void *user, int64_t epoch, int64_t step, fv_tensor **
 }
 
 DEVICE_TEST(a_callback_trains_as_the_same_batches_in_memory_do) {
-    FV_SCOPED fv_data *in_memory = labelled_noise(12);
+    FV_SCOPED fv_data *in_memory = train_data(12, 1);
     FV_SCOPED fv_data *data = fv_data_from_callback(2, next_four, &(feed){in_memory, -1, -1});
     journal j = {0};
     fv_fit_options options = options_of(2, 32, true, &j), plain = options_of(2, 4, false, NULL);
@@ -171,8 +165,8 @@ DEVICE_TEST(a_callback_trains_as_the_same_batches_in_memory_do) {
 DEVICE_TEST(a_callbacks_faults_are_placed) {
     FV_SCOPED fv_context *ctx = test_context(NULL);
     FV_SCOPED fv_layer *net = train_classifier();
-    FV_SCOPED fv_data *in_memory = labelled_noise(12);
-    FV_SCOPED fv_data *nothing = labelled_noise(0);
+    FV_SCOPED fv_data *in_memory = train_data(12, 1);
+    FV_SCOPED fv_data *nothing = train_data(0, 1);
     feed f = {in_memory, 2, -1};
     FV_SCOPED fv_data *data = fv_data_from_callback(2, next_four, &f);
     EXPECT_FAILS(fv_fit(ctx, net, data, NULL), FV_ERROR_IO,
@@ -191,7 +185,7 @@ static fv_status fail_without_a_message(void *user, int64_t epoch, int64_t step,
 
 TEST(an_earlier_error_is_not_blamed_on_the_callback) {
     FV_SCOPED fv_layer *net = train_classifier();
-    FV_SCOPED fv_data *in_memory = labelled_noise(12);
+    FV_SCOPED fv_data *in_memory = train_data(12, 1);
     FV_SCOPED fv_data *silent = fv_data_from_callback(2, fail_without_a_message, NULL);
     FV_SCOPED fv_data *halved = fv_data_from_callback(2, next_four, &(feed){in_memory, -1, 1});
     fv_fail(FV_ERROR_IO, "long ago");
@@ -216,8 +210,8 @@ DEVICE_TEST(the_default_loss_keeps_the_digits_of_an_f64_network) {
 }
 
 DEVICE_TEST(a_bad_label_is_placed_and_leaves_the_last_good_weights) {
-    FV_SCOPED fv_data *data = labelled_noise(20);
-    FV_SCOPED fv_data *good = labelled_noise(12);
+    FV_SCOPED fv_data *data = train_data(20, 1);
+    FV_SCOPED fv_data *good = train_data(12, 1);
     FV_SCOPED fv_tensor *label = fv_tensor_slice(fv_data_tensor(data, 1), 0, 13, 1);
     REQUIRE_OK(fv_tensor_write(label, FV_I64, (int64_t[]){7}, 1));
     FV_SCOPED fv_context *ctx = test_context(NULL);
@@ -237,7 +231,7 @@ DEVICE_TEST(a_bad_label_is_placed_and_leaves_the_last_good_weights) {
 
 DEVICE_TEST(without_a_context_it_trains_where_the_weights_are) {
     FV_SCOPED fv_context *ctx = test_context(NULL);
-    FV_SCOPED fv_data *data = labelled_noise(20);
+    FV_SCOPED fv_data *data = train_data(20, 1);
     FV_SCOPED fv_layer *net = train_classifier();
     FV_SCOPED fv_layer *untrained = train_classifier();
     REQUIRE(fv_to(net, ctx) == FV_OK && fv_fit(NULL, net, data, NULL) == FV_OK);
@@ -247,8 +241,8 @@ DEVICE_TEST(without_a_context_it_trains_where_the_weights_are) {
 
 TEST(bad_options_and_empty_data_are_explained) {
     FV_SCOPED fv_layer *net = train_classifier();
-    FV_SCOPED fv_data *data = labelled_noise(4);
-    FV_SCOPED fv_data *nothing = labelled_noise(0);
+    FV_SCOPED fv_data *data = train_data(4, 1);
+    FV_SCOPED fv_data *nothing = train_data(0, 1);
     EXPECT_FAILS(fv_fit(NULL, net, nothing, NULL), FV_ERROR_SHAPE, "no items");
     EXPECT_FAILS(fv_fit(NULL, net, NULL, NULL), FV_ERROR_ARGUMENT, "data");
     fv_fit_options options = {.epochs = 1, .batch = 1};
@@ -265,7 +259,7 @@ TEST(bad_options_and_empty_data_are_explained) {
 
 TEST(options_of_earlier_and_later_versions_work) {
     FV_SCOPED fv_layer *net = train_classifier();
-    FV_SCOPED fv_data *data = labelled_noise(4);
+    FV_SCOPED fv_data *data = train_data(4, 1);
     journal j = {0};
     fv_fit_options earlier = options_of(1, 1, true, &j);
     fv_fit_defaults(&earlier, offsetof(fv_fit_options, on_report));
@@ -299,9 +293,7 @@ TEST(fit_survives_each_failed_allocation) {
 
 TEST(a_loss_or_optimizer_that_could_not_be_made_is_not_replaced_by_the_default) {
     FV_SCOPED fv_layer *net = train_classifier();
-    FV_SCOPED fv_tensor *x = train_inputs(4, 0);
-    FV_SCOPED fv_tensor *labels = train_labels(x);
-    FV_SCOPED fv_data *data = fv_data_new(FV_TENSORS(x, labels));
+    FV_SCOPED fv_data *data = train_data(4, 0);
     fv_fit_options options;
     fv_fit_defaults(&options, sizeof options);
     fv_unref(options.optimizer); /* a caller may release whatever is there */

@@ -25,6 +25,12 @@ fv_tensor *train_labels(const fv_tensor *inputs) {
     return fv_tensor_new(FV_I64, FV_SHAPE(count), labels);
 }
 
+fv_data *train_data(int64_t count, int seed) {
+    FV_SCOPED fv_tensor *inputs = train_inputs(count, seed);
+    FV_SCOPED fv_tensor *labels = train_labels(inputs);
+    return fv_data_new(FV_TENSORS(inputs, labels));
+}
+
 fv_tensor *train_weight(fv_layer *layer, const char *name) {
     FV_SCOPED fv_dict *parameters = fv_layer_parameters(layer);
     return fv_parameter_tensor(fv_dict_parameter(parameters, name));

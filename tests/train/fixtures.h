@@ -13,6 +13,9 @@ fv_layer *train_classifier(void);
 fv_tensor *train_inputs(int64_t count, int seed);
 fv_tensor *train_labels(const fv_tensor *inputs);
 
+/* Returns a new data set of those two. */
+fv_data *train_data(int64_t count, int seed);
+
 /* Lends a weight's tensor. */
 fv_tensor *train_weight(fv_layer *layer, const char *name);
 

@@ -9,9 +9,7 @@ TEST(a_file_gets_a_plain_line_for_each_epoch) {
     FILE *stream = fmemopen(text, sizeof text, "w");
     REQUIRE(stream);
     FV_SCOPED fv_layer *net = train_classifier();
-    FV_SCOPED fv_tensor *inputs = train_inputs(40, 0);
-    FV_SCOPED fv_tensor *labels = train_labels(inputs);
-    FV_SCOPED fv_data *data = fv_data_new(FV_TENSORS(inputs, labels));
+    FV_SCOPED fv_data *data = train_data(40, 0);
     fv_fit_options options;
     fv_fit_defaults(&options, sizeof options);
     options.epochs = 2;
