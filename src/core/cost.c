@@ -66,7 +66,7 @@ static double flops_of(const fv_op *op) {
     fv_tensor *const *in = op->inputs;
     const fv_tensor *out = op->outputs[0];
     switch (op->kind) {
-    case FV_OP_MAP: return map_flops(op);
+    case FV_OP_MAP ... FV_OP_SUMMING_MAP: return map_flops(op);
     case FV_OP_ACTIVATION:
     case FV_OP_ACTIVATION_BACKWARD: return count_of(out);
     case FV_OP_MATMUL: return 2 * count_of(out) * (double)in[0]->shape.dims[in[0]->shape.rank - 1];

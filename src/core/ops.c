@@ -12,7 +12,7 @@ static const char *const op_names[FV_OP_COUNT] = {
 
 size_t fv_op_args_size(const fv_op *op) {
     switch (op->kind) {
-    case FV_OP_MAP: return fv_expression_size(op->args);
+    case FV_OP_MAP ... FV_OP_SUMMING_MAP: return fv_expression_size(op->args);
     case FV_OP_UPDATE: return fv_update_args_size(op->input_count - FV_UPDATE_GRADIENTS);
     case FV_OP_RANDOM: return sizeof(fv_random_args);
     case FV_OP_ACTIVATION ... FV_OP_ACTIVATION_BACKWARD: return sizeof(fv_activation_args);
@@ -130,6 +130,33 @@ fv_status fv_sum(fv_context *ctx, fv_tensor *out, fv_tensor *x, double scale) {
     FV_NEED(x);
     if (fv_count(x) == 0) return fv_fill(ctx, out, 0 * scale); /* the mean of nothing is NaN */
     return fv_run(ctx, FV_OP_SUM, &(fv_sum_args){.scale = scale}, &x, 1, &out, 1);
+}
+
+fv_status fv_sum_each(fv_context *ctx, fv_tensor *const *outs, fv_tensor *const *xs, int count) {
+    for (int i = 0; i < count; i++)
+        if (xs[i] != outs[i]) FV_TRY(fv_sum(ctx, outs[i], xs[i], 1));
+    return FV_OK;
+}
+
+static fv_status map_through(fv_context *ctx, const fv_op *op, fv_tensor **wholes) {
+    const fv_tensor *model = op->inputs[op->input_count - 1];
+    if (fv_shape_equal(&op->outputs[0]->shape, &model->shape)) model = op->outputs[0];
+    for (int i = 0; i < op->output_count; i++) {
+        fv_tensor *out = op->outputs[i];
+        bool fits =
+            fv_shape_equal(&out->shape, &model->shape) && fv_tensor_same_strides(out, model);
+        FV_NEED(wholes[i] = fits ? fv_ref(out)
+                                 : fv_tensor_empty_like(ctx, fv_dtype_widened(out->dtype), model));
+    }
+    FV_TRY(fv_run(ctx, FV_OP_MAP, op->args, op->inputs, op->input_count, wholes, op->output_count));
+    return fv_sum_each(ctx, op->outputs, wholes, op->output_count);
+}
+
+fv_status fv_map_then_sum(fv_context *ctx, const fv_op *op) {
+    fv_tensor *wholes[FV_MAX_LOADS] = {0};
+    fv_status status = map_through(ctx, op, wholes);
+    fv_unref_all(wholes, FV_MAX_LOADS);
+    return status;
 }
 
 fv_status fv_largest(fv_context *ctx, fv_tensor *out, fv_tensor *x) {

@@ -91,6 +91,12 @@ fv_status fv_sum(fv_context *ctx, fv_tensor *out, fv_tensor *x, double scale);
 /* The same for the largest value, or else a NaN. */
 fv_status fv_largest(fv_context *ctx, fv_tensor *out, fv_tensor *x);
 
+/* Sums each of `xs` into its place in `outs`, unless it is that tensor. */
+fv_status fv_sum_each(fv_context *ctx, fv_tensor *const *outs, fv_tensor *const *xs, int count);
+
+/* A SUMMING_MAP made of a map into wide temporaries, and their sums. */
+fv_status fv_map_then_sum(fv_context *ctx, const fv_op *op);
+
 /* Adds `addend`, which it takes, to `*total`, which may be NULL; in place where counts permit. */
 fv_status fv_add_to(fv_context *ctx, fv_tensor **total, fv_tensor *addend);
 

@@ -102,8 +102,8 @@ static bool has_16_bits(fv_tensor *const *tensors, int count) {
 
 /* These convert as they go, or leave the work to others. */
 static bool takes_16_bits(fv_op_kind kind) {
-    return kind == FV_OP_COPY || kind == FV_OP_MAP || primitives[kind] == fv_cpu_attention ||
-           primitives[kind] == fv_cpu_activation;
+    return kind == FV_OP_COPY || kind == FV_OP_MAP || kind == FV_OP_SUMMING_MAP ||
+           primitives[kind] == fv_cpu_attention || primitives[kind] == fv_cpu_activation;
 }
 
 static bool needs_widening(const fv_op *op) {
@@ -118,7 +118,8 @@ static fv_status run(fv_context *ctx, const fv_op *op) {
 static bool is_composite(fv_context *ctx, const fv_op *op) {
     (void)ctx;
     if (primitives[op->kind] == fv_cpu_activation) return !fv_cpu_has_activation(op);
-    return needs_widening(op) || primitives[op->kind] == fv_cpu_attention;
+    return needs_widening(op) || primitives[op->kind] == fv_cpu_attention ||
+           op->kind == FV_OP_SUMMING_MAP;
 }
 
 fv_device *fv_cpu_device(void) {

@@ -154,3 +154,7 @@ fv_status fv_cpu_map(fv_context *ctx, const fv_op *op) {
     run_all(ctx, map_runs, &job);
     return FV_OK;
 }
+
+fv_status fv_cpu_summing_map(fv_context *ctx, const fv_op *op) {
+    return fv_map_then_sum(ctx, op);
+}

@@ -29,7 +29,8 @@ static fv_status run(fv_context *ctx, const fv_op *op) {
 
 static bool is_composite(fv_context *ctx, const fv_op *op) {
     fv_op_function function = function_for(op->kind);
-    return function == fv_cuda_attention || function == fv_cuda_activation || fv_bands_pay(ctx, op);
+    return function == fv_cuda_attention || function == fv_cuda_activation ||
+           fv_bands_pay(ctx, op) || fv_gpu_is_composite(op);
 }
 
 static const fv_device_class device_class = {

@@ -27,16 +27,37 @@ static bool start_over(fv_pass *pass, const fv_loop *loop, const fv_expression *
     return true;
 }
 
-static bool lower_map(const fv_op *op, const fv_expression *expression, fv_pass *pass) {
-    fv_loop loop = fv_loop_over(op->outputs[0], op->inputs, op->input_count);
-    if (!start_over(pass, &loop, expression)) return false;
+/* The inputs follow the loop's lead. */
+static bool find_loads(const fv_op *op, const fv_loop *loop, fv_pass *pass) {
     for (int i = 0; i < op->input_count; i++) {
         fv_reach reach;
-        if (!find_reach(&loop, i + 1, &reach)) return false;
+        if (!find_reach(loop, i + 1, &reach)) return false;
         pass->loads[i] = place_of(op->inputs, i, reach);
     }
+    return true;
+}
+
+static bool lower_map(const fv_op *op, const fv_expression *expression, fv_pass *pass) {
+    fv_loop loop = fv_loop_over(op->outputs[0], op->inputs, op->input_count);
+    if (!start_over(pass, &loop, expression) || !find_loads(op, &loop, pass)) return false;
     for (int i = 0; i < op->output_count; i++)
         pass->results[i] = place_of(op->outputs, i, FV_PER_ELEMENT);
+    return true;
+}
+
+static bool lower_summing_map(const fv_op *op, fv_pass *pass) {
+    int inputs = op->input_count, count = inputs + op->output_count;
+    if (count >= FV_LOOP_TENSORS) return false;
+    fv_tensor *all[FV_LOOP_TENSORS];
+    for (int i = 0; i < count; i++) all[i] = i < inputs ? op->inputs[i] : op->outputs[i - inputs];
+    fv_loop loop = fv_loop_over(op->inputs[inputs - 1], all, count);
+    if (!start_over(pass, &loop, op->args) || !find_loads(op, &loop, pass)) return false;
+    for (int i = 0; i < op->output_count; i++) {
+        fv_reach reach;
+        if (!find_reach(&loop, 1 + inputs + i, &reach)) return false;
+        if (reach != FV_PER_ELEMENT && reach != FV_PER_COLUMN) return false;
+        pass->results[i] = place_of(op->outputs, i, reach);
+    }
     return true;
 }
 
@@ -97,6 +118,7 @@ static bool lower(const fv_op *op, fv_pass *pass) {
     switch (op->kind) {
     case FV_OP_COPY: return lower_map(op, &identity, pass);
     case FV_OP_MAP: return lower_map(op, op->args, pass);
+    case FV_OP_SUMMING_MAP: return lower_summing_map(op, pass);
     case FV_OP_SUM: return lower_sum(op, pass);
     default: return norm_texts[op->kind][0] && lower_norm(op, pass);
     }

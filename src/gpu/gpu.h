@@ -117,12 +117,14 @@ fv_status fv_gpu_report_faults(fv_queue *queue, fv_storage *read);
 
 /* Runs a primitive that is a shared kernel, and declines any other. */
 fv_status fv_gpu_run(fv_context *ctx, const fv_op *op);
+bool fv_gpu_is_composite(const fv_op *op);
 
 /* out += bias, along its innermost axis. */
 fv_status fv_add_bias(fv_context *ctx, const fv_tensor *out, fv_tensor *bias);
 
 /* The shared primitives. */
 fv_status fv_gpu_map(fv_context *ctx, const fv_op *op);
+fv_status fv_gpu_summing_map(fv_context *ctx, const fv_op *op);
 fv_status fv_gpu_random(fv_context *ctx, const fv_op *op);
 fv_status fv_gpu_dropout(fv_context *ctx, const fv_op *op);
 fv_status fv_gpu_locate(fv_context *ctx, const fv_op *op);

@@ -50,3 +50,41 @@ fv_status fv_gpu_map(fv_context *ctx, const fv_op *op) {
     return FV_LAUNCH_TERMS(ctx, op, &terms, &program, "map", fv_groups_for(loop.count / width),
                            FV_AXES(axes, 1 + op->input_count));
 }
+
+bool fv_gpu_is_composite(const fv_op *op) {
+    fv_pass pass;
+    return op->kind == FV_OP_SUMMING_MAP && !fv_pass_of(op, &pass);
+}
+
+/* A shape with only the axis that is innermost in memory. */
+static fv_shape columns_of(const fv_tensor *tensor) {
+    fv_shape shape = tensor->shape;
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (tensor->strides[axis] != 1) shape.dims[axis] = 1;
+    return shape;
+}
+
+/* A pass sums down columns only, so a sum of everything goes by way of theirs. */
+static fv_status sum_by_columns(fv_context *ctx, const fv_op *op, fv_tensor **stages) {
+    fv_shape columns = columns_of(op->inputs[op->input_count - 1]);
+    for (int i = 0; i < op->output_count; i++) {
+        fv_tensor *out = op->outputs[i];
+        FV_NEED(stages[i] = fv_count(out) > 1
+                                ? fv_ref(out)
+                                : fv_tensor_empty(ctx, fv_dtype_widened(out->dtype), columns));
+    }
+    fv_op staged = *op;
+    staged.outputs = stages;
+    if (fv_gpu_is_composite(&staged)) return fv_map_then_sum(ctx, op);
+    FV_TRY(fv_run_native(ctx, &staged));
+    return fv_sum_each(ctx, op->outputs, stages, op->output_count);
+}
+
+fv_status fv_gpu_summing_map(fv_context *ctx, const fv_op *op) {
+    fv_pass pass;
+    if (fv_pass_of(op, &pass)) return fv_gpu_pass(ctx, op, &pass);
+    fv_tensor *stages[FV_MAX_LOADS] = {0};
+    fv_status status = sum_by_columns(ctx, op, stages);
+    fv_unref_all(stages, FV_MAX_LOADS);
+    return status;
+}

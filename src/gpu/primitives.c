@@ -4,6 +4,7 @@ fv_status fv_gpu_run(fv_context *ctx, const fv_op *op) {
     switch (op->kind) {
     case FV_OP_COPY:
     case FV_OP_MAP: return fv_gpu_map(ctx, op);
+    case FV_OP_SUMMING_MAP: return fv_gpu_summing_map(ctx, op);
     case FV_OP_RANDOM: return fv_gpu_random(ctx, op);
     case FV_OP_LOCATE: return fv_gpu_locate(ctx, op);
     case FV_OP_GATHER: return fv_gpu_gather(ctx, op);

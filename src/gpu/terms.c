@@ -47,8 +47,17 @@ static void print_term(fv_program *program, const fv_pass *pass, int number) {
         fv_program_print(program, " NUMBER(%d, GIVEN(%d))", number, from[0]);
 }
 
+static bool has_f16(const fv_access *places, int count) {
+    for (int i = 0; i < count; i++)
+        if (places[i].dtype == FV_F16) return true;
+    return false;
+}
+
 void fv_print_terms(fv_program *program, const fv_pass *pass, int width) {
     const fv_expression *e = &pass->expression;
+    fv_program_print(program, "#define HAS_F16 %d\n",
+                     has_f16(pass->loads, e->tensor_count) ||
+                         has_f16(pass->results, e->result_count));
     fv_program_print(program,
                      "#define WIDTH %d\n#define QUICK %d\n#define TERM_COUNT %d\n"
                      "#define NUMBER_COUNT %d\n#define LOADS(X)",

@@ -1,5 +1,5 @@
 /* With QUICK, the results are rounded to 16 bits, and exact functions would cost more than moving
- * them does. These err by under 1e-4 of their value, a tenth of f16's spacing. */
+ * them does. These err by about a tenth of that rounding. */
 #if QUICK && defined __CUDACC_RTC__
 
 SHARED_FUNCTION float quotient(float a, float b) {
@@ -42,8 +42,14 @@ SHARED_FUNCTION float quick_log(float a) {
     return fabs(excess) < 0.01F ? excess - 0.5F * excess * excess : __logf(a);
 }
 
+/* The instruction promises only 2^-11, which is too little for f16. */
 SHARED_FUNCTION float quick_tanh(float a) {
+#if !HAS_F16 && __CUDA_ARCH__ >= 750
+    asm("tanh.approx.f32 %0, %0;" : "+f"(a));
+    return a;
+#else
     return fabs(a) < 0.01F ? a : 1 - 2 * reciprocal(power_of_two(2 * LOG2_E * a) + 1);
+#endif
 }
 
 /* The polynomial is a minimax fit of -log2(1 - erf t) / t, which leaves erf within 6e-7. */

@@ -32,11 +32,12 @@ static const function functions[] = {
                        ""},
     [FV_GELU] = {NEEDS_INPUT, "x * h", "dy * (h + 0.3989422804014327 * x * exp(-0.5 * x * x))",
                  "0.5 + 0.5 * erf(0.7071067811865476 * x)"},
-    /* Far out, 1 - h h is zero; the cap keeps it from meeting an x x that has overflowed. */
-    [FV_GELU_TANH] = {NEEDS_INPUT, "0.5 * x * (1 + h)",
-                      "0.5 * dy * (1 + h + x * (1 - h * h) * 0.7978845608028654 * "
+    /* (1 + tanh u) / 2 as the sigmoid of 2 u, which does not cancel. Far out, h (1 - h) is zero;
+       the cap keeps it from meeting an x x that has overflowed. */
+    [FV_GELU_TANH] = {NEEDS_INPUT, "x * h",
+                      "dy * (h + x * (h * (1 - h)) * 1.5957691216057308 * "
                       "(1 + 0.134145 * min(x * x, 1000)))",
-                      "tanh(0.7978845608028654 * (x + 0.044715 * x * x * x))"},
+                      "1 / (1 + exp(-1.5957691216057308 * (x + 0.044715 * x * x * x)))"},
     [FV_SOFTPLUS] = {NEEDS_INPUT, "where(h, x, log1p(exp(x)))", "where(h, dy, dy / (1 + exp(-x)))",
                      "x > 20"},
     /* tanh(softplus(x)) from one exponential; from 20 on it rounds to 1. */

@@ -144,13 +144,14 @@ static fv_tensor *operand_tensor(fv_call *call, int operand) {
     return operand < inputs ? fv_call_input(call, operand) : fv_call_weight(call, operand - inputs);
 }
 
-static fv_status run(fv_call *call, fv_expression *expression, fv_tensor *const *outputs) {
+static fv_status run(fv_call *call, fv_op_kind kind, fv_expression *expression,
+                     fv_tensor *const *outputs) {
     for (int i = 0; i < expression->term_count && expression->terms[i].kind == FV_DO_LOAD; i++) {
         uint16_t *number = &expression->terms[i].arguments[0];
         FV_NEED(expression->tensors[expression->tensor_count++] = operand_tensor(call, *number));
         *number = (uint16_t)i;
     }
-    return fv_run(call->ctx, FV_OP_MAP, expression, expression->tensors, expression->tensor_count,
+    return fv_run(call->ctx, kind, expression, expression->tensors, expression->tensor_count,
                   outputs, expression->result_count);
 }
 
@@ -175,55 +176,44 @@ static fv_status eval(fv_call *call) {
         if (has_output_shape(call, i)) model = i;
     fv_tensor *output = fv_call_output_over(call, model);
     FV_NEED(output);
-    return run(call, &expression, &output);
+    return run(call, FV_OP_MAP, &expression, &output);
 }
 
-/* `whole` has the output's shape. */
-static fv_status give(fv_call *call, int operand, fv_tensor *whole) {
+static fv_status pass_on_dy(fv_call *call, int operand) {
+    fv_tensor *dy = fv_call_gradient(call);
     int weight = operand - fv_call_input_count(call);
-    if (weight < 0) return fv_give_summed(call, operand, whole);
-    return fv_sum(call->ctx, fv_call_wide_weight_gradient(call, weight), whole, 1);
+    if (weight < 0) return fv_give_summed(call, operand, dy);
+    return fv_sum(call->ctx, fv_call_wide_weight_gradient(call, weight), dy, 1);
 }
 
-/* The first input that can do so takes the place of dy. Gradients that are to be summed are wide.
- */
-static fv_status make_wholes(fv_call *call, const backward *b, bool dy_is_free,
-                             fv_tensor **wholes) {
-    for (int i = 0; i < b->expression.result_count; i++) {
-        int operand = b->owners[i];
-        bool is_final = operand < fv_call_input_count(call) && has_output_shape(call, operand);
-        wholes[i] = is_final && dy_is_free
-                        ? fv_ref(fv_call_input_gradient_over(call, operand))
-                        : fv_tensor_empty_like(
-                              call->ctx, is_final ? call->dtype : fv_dtype_widened(call->dtype),
-                              fv_call_gradient(call));
-        FV_NEED(wholes[i]);
-        dy_is_free &= !is_final;
-    }
-    return FV_OK;
-}
-
-static fv_status give_all(fv_call *call, backward *b, fv_tensor **wholes) {
-    bool dy_is_free = true;
-    for (int i = 0; i < call->node->edge_count; i++) {
-        if (b->gets_dy[i]) FV_TRY(give(call, i, fv_call_gradient(call)));
-        dy_is_free &= !b->gets_dy[i];
-    }
-    if (b->expression.result_count == 0) return FV_OK;
-    FV_TRY(make_wholes(call, b, dy_is_free, wholes));
-    FV_TRY(run(call, &b->expression, wholes));
-    for (int i = 0; i < b->expression.result_count; i++)
-        FV_TRY(give(call, b->owners[i], wholes[i]));
-    return FV_OK;
+/* Lends an operand's gradient. The first that can do so takes the place of dy. */
+static fv_tensor *gradient_of(fv_call *call, int operand, bool *dy_is_free) {
+    int weight = operand - fv_call_input_count(call);
+    if (weight >= 0) return fv_call_wide_weight_gradient(call, weight);
+    if (!has_output_shape(call, operand))
+        return fv_call_input_gradient_in(call, operand, fv_row_major());
+    if (!*dy_is_free)
+        return fv_call_input_gradient_in(call, operand, fv_layout_of(fv_call_gradient(call)));
+    *dy_is_free = false;
+    return fv_call_input_gradient_over(call, operand);
 }
 
 static fv_status accumulate(fv_call *call) {
     backward b;
     FV_TRY(find_backward(call, &b));
-    fv_tensor *wholes[MAX_OPERANDS] = {0};
-    fv_status status = give_all(call, &b, wholes);
-    fv_unref_all(wholes, MAX_OPERANDS);
-    return status;
+    FV_NEED(fv_call_gradient(call));
+    bool dy_is_free = true;
+    for (int i = 0; i < call->node->edge_count; i++) {
+        if (b.gets_dy[i]) FV_TRY(pass_on_dy(call, i));
+        dy_is_free &= !b.gets_dy[i];
+    }
+    if (b.expression.result_count == 0) return FV_OK;
+    fv_tensor *gradients[MAX_OPERANDS];
+    for (int i = 0; i < b.expression.result_count; i++) {
+        FV_NEED(gradients[i] = gradient_of(call, b.owners[i], &dy_is_free));
+        if (fv_count(fv_call_gradient(call)) == 0) FV_TRY(fv_fill(call->ctx, gradients[i], 0));
+    }
+    return run(call, FV_OP_SUMMING_MAP, &b.expression, gradients);
 }
 
 const fv_layer_class fv_formula_class = {

@@ -32,7 +32,7 @@ static fv_status run(fv_context *ctx, const fv_op *op) {
 static bool is_composite(fv_context *ctx, const fv_op *op) {
     (void)ctx;
     return needs_widening(op) || is_attention(op) || op->kind == FV_OP_ACTIVATION ||
-           op->kind == FV_OP_ACTIVATION_BACKWARD;
+           op->kind == FV_OP_ACTIVATION_BACKWARD || fv_gpu_is_composite(op);
 }
 
 static const fv_device_class device_class = {

@@ -82,6 +82,44 @@ DEVICE_TEST(each_direction_reads_and_writes_each_tensor_once) {
     EXPECT(row_of(profile, "", "formula", FV_BACKWARD).bytes == 5 * 1000);
 }
 
+/* Takes the layer. */
+static int64_t launches_for_gradients(fv_layer *layer) {
+    FV_SCOPED fv_context *ctx = test_context("training=true");
+    EXPECT_OK(fv_to(layer, ctx));
+    FV_SCOPED fv_tensor *dy = fv_random_normal(ctx, FV_F32, FV_SHAPE(25, 16), 0, 1);
+    FV_SCOPED fv_result *y = APPLY(ctx, layer, fv_watched(dy));
+    FV_SCOPED fv_deltas *deltas = fv_deltas_new();
+    int64_t before = fv_context_count(ctx, FV_COUNT_KERNEL_LAUNCHES);
+    EXPECT_OK(fv_accumulate(y, deltas, dy));
+    return fv_context_count(ctx, FV_COUNT_KERNEL_LAUNCHES) - before;
+}
+
+KERNEL_TEST(a_weights_gradient_is_summed_by_the_same_kernel) {
+    EXPECT(launches_for_gradients(fv_formula("x * sin(a*x)", "parameters={a={shape=16}}")) == 1);
+    EXPECT(launches_for_gradients(fv_formula("b * sin(a*x)", "parameters={a={}, b={shape=16}}")) ==
+           2);
+}
+
+DEVICE_TEST(tanh_in_16_bits_errs_by_little_more_than_its_rounding) {
+    for (int bits = 8; bits <= 11; bits += 3) {
+        for (int power = -12; power <= 4; power += 2) {
+            double x = ldexp(1.25, power), y = tanh(x);
+            PASS(p, fv_formula("tanh(x)", bits == 8 ? "precision=bf16" : "precision=f16"), NULL,
+                 VECTOR(x, -x));
+            double got[2] = {0};
+            EXPECT_OK(fv_tensor_read(p.y, FV_F64, got, 2));
+            EXPECT(fabs(got[0] - y) <= ldexp(1.25 * y, -bits) &&
+                   fabs(got[1] + y) <= ldexp(1.25 * y, -bits));
+        }
+    }
+}
+
+DEVICE_TEST(an_empty_batch_gives_its_weights_gradients_of_zero) {
+    PASS(p, fv_formula("a * x + b * x^2", "parameters={a={shape=2}, b={}}"), NULL, ZEROS(0, 2));
+    EXPECT_VALUES(pass_gradient(&p, "a"), 0, 0, 0);
+    EXPECT_VALUES(pass_gradient(&p, "b"), 0, 0);
+}
+
 static void print_random_term(fv_buffer *text, int depth, uint64_t *state) {
     static const char *const leaves[] = {"x", "x", "y", "a", "b", "0.7"};
     static const char *const forms[] = {

@@ -10,6 +10,8 @@
  * MAP                  fv_expression: its tensors -> its results; any types and strides, broadcast,
  *                      but the results share their strides. A result may be written over an
  *                      input, unless that input is itself another result.
+ * SUMMING_MAP          the same over the shape of its last input, but the results are floats of any
+ *                      strides, and each is summed over the axes along which it broadcasts
  * RANDOM               fv_random_args: i64 {seed, draw} -> row-major out
  * ACTIVATION           fv_activation_args: x -> alpha f(x)
  * ACTIVATION_BACKWARD  fv_activation_args: x?, f(x)?, dy -> alpha f'(x) dy
@@ -19,6 +21,7 @@
 #define FV_ELEMENT_OPS(X)                                                                          \
     X(COPY, copy, "a copy")                                                                        \
     X(MAP, map, "an element-wise function")                                                        \
+    X(SUMMING_MAP, summing_map, "an element-wise function's gradients")                            \
     X(RANDOM, random, "drawing random numbers")                                                    \
     X(ACTIVATION, activation, "an activation")                                                     \
     X(ACTIVATION_BACKWARD, activation, "an activation's gradient")
