@@ -3,6 +3,7 @@
 #ifndef SPARSE_VECTORS
 #define SPARSE_VECTORS 4
 #define SPARSE_AHEAD 12
+#define SPARSE_STREAM_AHEAD 512
 #endif
 
 TEMPLATE void TYPED(fetch_ahead)(const fv_sparse_operands *s, const real *dense, int64_t at,
@@ -12,13 +13,22 @@ TEMPLATE void TYPED(fetch_ahead)(const fv_sparse_operands *s, const real *dense,
     for (int64_t j = 0; j < count; j += 64 / (int)sizeof(real)) __builtin_prefetch(row + j);
 }
 
+/* The processor's own prefetching of the matrix falls behind among the scattered reads of x. */
+TEMPLATE void TYPED(fetch_matrix)(const fv_sparse_operands *s, bool is_long, int64_t at) {
+    int64_t later = FV_MIN(at + SPARSE_STREAM_AHEAD, s->nonzeros - 1);
+    __builtin_prefetch((const real *)s->values + later);
+    __builtin_prefetch((const char *)s->columns + later * (is_long ? 8 : 4));
+}
+
 TEMPLATE real TYPED(sparse_dot)(const fv_sparse_operands *s, bool is_long, int64_t at,
                                 int64_t end) {
     const real *values = s->values, *x = s->x;
     real sums[4] = {0};
-    for (; at + 4 <= end; at += 4)
+    for (; at + 4 <= end; at += 4) {
+        TYPED(fetch_matrix)(s, is_long, at);
         UNROLLED_FOR (int i = 0; i < 4; i++)
             sums[i] += values[at + i] * x[fv_index_at(s->columns, is_long, at + i)];
+    }
     for (; at < end; at++) sums[0] += values[at] * x[fv_index_at(s->columns, is_long, at)];
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
