@@ -15,6 +15,7 @@ struct fv_parameter {
     double scale;
     int64_t zero_row;      /* a position on axis 0 that starts as zeros whatever `init` is, or -1 */
     fv_index_rule indices; /* zeros for a weight of floats */
+    bool is_sparse_matrix; /* it has one axis, but holds the values of a matrix */
     bool frozen;
     _Atomic(fv_tensor *) value; /* NULL until first needed, so that loading initialises nothing */
 };

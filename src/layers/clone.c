@@ -36,6 +36,7 @@ static fv_parameter *clone_parameter(cloning *c, const fv_parameter *original) {
     fv_tensor *copied = fv_copied(c->ctx, value, value->dtype, fv_layout_of(value));
     if (!copied) return NULL;
     copy->indices = original->indices;
+    copy->is_sparse_matrix = original->is_sparse_matrix;
     fv_parameter_replace(copy, copied);
     copy->zero_row = original->zero_row;
     copy->frozen = original->frozen;

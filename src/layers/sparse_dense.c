@@ -31,6 +31,7 @@ static fv_status declare(const void *values, fv_declaration *declaration) {
     double fan_in = fmax((double)s->nonzeros / (double)s->out_features, 1);
     FV_TRY(fv_declare_weight(declaration, "weight", FV_SHAPE(s->nonzeros), FV_INIT_UNIFORM,
                              1 / sqrt(fan_in), 0));
+    declaration->weights[VALUES].parameter->is_sparse_matrix = true;
     FV_TRY(declare_indices(declaration, s, "row_offsets", FV_ROW_OFFSETS, s->out_features + 1));
     FV_TRY(declare_indices(declaration, s, "column_indices", FV_COLUMN_INDICES, s->nonzeros));
     if (!s->bias) return FV_OK;

@@ -123,8 +123,10 @@ fv_status fv_find_norms_and_biases(fv_optimizer *optimizer) {
     FV_TRY(fv_walk(optimizer->layer, note_norm, &norms));
     for (int i = 0; i < optimizer->count; i++) {
         fv_trained *trained = &optimizer->trained[i];
-        trained->is_norm_or_bias = trained->parameter->shape.rank <= 1 ||
-                                   fv_table_find(&norms, &trained->parameter, sizeof(void *)) >= 0;
+        bool is_vector =
+            trained->parameter->shape.rank <= 1 && !trained->parameter->is_sparse_matrix;
+        trained->is_norm_or_bias =
+            is_vector || fv_table_find(&norms, &trained->parameter, sizeof(void *)) >= 0;
     }
     return FV_OK;
 }

@@ -211,6 +211,26 @@ DEVICE_TEST(training_changes_the_values_alone) {
     }
 }
 
+/* The input is zeros, so only the decay moves the weight; the target leaves the bias no gradient.
+ */
+DEVICE_TEST(its_values_decay_when_biases_do_not) {
+    FV_SCOPED fv_context *ctx = test_context(NULL);
+    FV_SCOPED fv_layer *loaded = small_layer();
+    FV_SCOPED fv_layer *clone = fv_layer_clone(loaded);
+    FV_SCOPED fv_layer *loss = fv_mse_loss(NULL);
+    FV_SCOPED fv_tensor *x = fv_tensor_new(FV_F32, FV_SHAPE(1, 4), NULL);
+    FV_SCOPED fv_tensor *target = TENSOR(FV_F32, FV_SHAPE(1, 3), 0.25, -0.5, 1);
+    fv_layer *layers[] = {loaded, clone};
+    for (int i = 0; i < FV_LENGTH(layers); i++) {
+        FV_SCOPED fv_optimizer *sgd =
+            fv_sgd(layers[i], "lr=0.5, weight_decay=1, decay_norms_and_biases=false");
+        FV_SCOPED fv_step *step = fv_step_new(ctx, layers[i], loss, sgd);
+        REQUIRE_OK(fv_step_run(step, FV_TENSORS(x, target)));
+        EXPECT_VALUES(weight_named(layers[i], "weight"), 0, 0.25, -0.625, 1);
+        EXPECT_VALUES(weight_named(layers[i], "bias"), 0, 0.25, -0.5, 1);
+    }
+}
+
 static fv_status use_a_layer(void) {
     FV_SCOPED fv_context *ctx = fv_context_new("device=cpu, threads=1, training=true");
     FV_NEED(ctx);
