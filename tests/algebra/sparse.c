@@ -179,6 +179,18 @@ DEVICE_TEST(operands_may_be_views_overlap_or_lie_elsewhere) {
     EXPECT_VALUES(pairs, 0, 1, 3, 2, 1, 3, 6, 4, 1);
 }
 
+OPENCL_TEST(opencl_leaves_products_to_the_cpu) {
+    FV_SCOPED fv_context *ctx = test_context("strict=false");
+    FV_SCOPED fv_sparse *a = small_matrix();
+    FV_SCOPED fv_tensor *x = TENSOR(FV_F32, FV_SHAPE(4), 1, 2, 3, 4);
+    FV_SCOPED fv_tensor *y = fv_sparse_matmul(ctx, a, x);
+    EXPECT_OK(fv_sparse_matmul_add(ctx, y, a, x));
+    EXPECT_VALUES(y, 0, 4, 0, 10, 0);
+    EXPECT(fv_context_count(ctx, FV_COUNT_FALLBACKS) == 2);
+    REQUIRE_OK(fv_context_set(ctx, "strict=true"));
+    EXPECT_NULL(fv_sparse_matmul(ctx, a, x), FV_ERROR_UNSUPPORTED, "a sparse product");
+}
+
 static void expect_sampled(const fv_sparse *a, fv_tensor *actual, fv_tensor *y, fv_tensor *x) {
     static int64_t offsets[MOST], columns[MOST];
     static double expected[MOST];

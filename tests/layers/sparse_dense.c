@@ -203,7 +203,7 @@ DEVICE_TEST(training_changes_the_values_alone) {
         FV_SCOPED fv_context *ctx = test_context(mode ? "deterministic=true" : NULL);
         FV_SCOPED fv_layer *net = fv_layer_clone(start);
         REQUIRE_OK(train(ctx, net, test_path("run.safetensors")));
-        EXPECT(!test_on_gpu() || fv_context_count(ctx, FV_COUNT_GRAPH_REPLAYS) > 0);
+        EXPECT(!test_on_cuda() || fv_context_count(ctx, FV_COUNT_GRAPH_REPLAYS) > 0);
         EXPECT_CLOSE(weight_named(net, "0.weight"), weight_named(expected, "0.weight"), 1e-5);
         EXPECT(!bits_equal(weight_named(net, "0.weight"), weight_named(start, "0.weight")));
         EXPECT(bits_equal(weight_named(net, "0.column_indices"),

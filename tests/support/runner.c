@@ -62,10 +62,17 @@ bool test_on_cuda(void) {
     return strcmp(test_device(), "cuda") == 0;
 }
 
+/* OpenCL has no sparse products, so what their tests try there is the fallback to the CPU. */
+static bool must_fall_back(void) {
+    return strcmp(test_device(), "opencl") == 0 &&
+           (strstr(current.run->suite, "sparse") || strstr(current.run->name, "sparse"));
+}
+
 fv_context *test_context(const char *options) {
+    const char *strict = must_fall_back() ? "strict=false, " : "strict=true, ";
     char text[256];
     snprintf(text, sizeof text, "device=%s, %s%s", test_device(),
-             options && strstr(options, "strict") ? "" : "strict=true, ", options ? options : "");
+             options && strstr(options, "strict") ? "" : strict, options ? options : "");
     return fv_context_new(text);
 }
 

@@ -44,7 +44,8 @@ bool test_on_cuda(void);
 /* Whether this machine has an NVIDIA GPU that the library can use. */
 bool test_has_gpu(void);
 
-/* Returns a new strict context on that device; `options` may be NULL, and may set `strict`. */
+/* Returns a new strict context on that device; `options` may be NULL, and may set `strict`.
+ * On OpenCL it is not strict for a test with "sparse" in its name or its file's. */
 fv_context *test_context(const char *options);
 
 /* Reports the test as skipped; the test then returns. */
