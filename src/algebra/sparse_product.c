@@ -3,7 +3,9 @@
 
 static fv_context *worker_for(const char *function, fv_context *ctx, const fv_sparse *a,
                               fv_tensor *x) {
-    if (!fv_object_is(a, FV_TYPE_SPARSE, function, "a")) return NULL;
+    if (!fv_object_is(a, FV_TYPE_SPARSE, function, "a") ||
+        !fv_object_is(x, FV_TYPE_TENSOR, function, "x"))
+        return NULL;
     FV_SCOPED fv_context *worker = fv_worker_for(function, ctx, FV_TENSORS(a->csr.values, x));
     if (!worker || fv_check_floats(function, &x, 1) != FV_OK) return NULL;
     if ((x->shape.rank == 1 || x->shape.rank == 2) && x->shape.dims[0] == a->columns)
@@ -51,6 +53,7 @@ fv_tensor *fv_sparse_matmul(fv_context *ctx, const fv_sparse *a, fv_tensor *x) {
 
 static fv_status multiply_into(const char *function, fv_context *ctx, fv_tensor *y,
                                const fv_sparse *a, fv_tensor *x, bool adds) {
+    FV_NEED(fv_object_is(y, FV_TYPE_TENSOR, function, "y"));
     FV_TRY(fv_check_writable(function, y));
     FV_TRY(fv_check_floats(function, &y, 1));
     FV_SCOPED fv_context *worker = worker_for(function, ctx, a, x);

@@ -217,5 +217,7 @@ fv_sparse *fv_sparse_new(int64_t rows, int64_t columns, const int64_t *row_indic
     FV_SCOPED fv_tensor *r = fv_tensor_wrap(FV_I64, shape, NULL, row_indices, NULL, NULL);
     FV_SCOPED fv_tensor *c = fv_tensor_wrap(FV_I64, shape, NULL, column_indices, NULL, NULL);
     FV_SCOPED fv_tensor *v = fv_tensor_wrap(dtype, shape, NULL, values, NULL, NULL);
-    return fv_sparse_from_tensors(rows, columns, r, c, v);
+    if (r && c && v) return fv_sparse_from_tensors(rows, columns, r, c, v);
+    fv_fail_within("a sparse matrix's triplets");
+    return NULL;
 }

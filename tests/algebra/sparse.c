@@ -111,7 +111,8 @@ TEST(bad_arguments_are_named) {
     EXPECT_NULL(fv_sparse_new(2, 3, good, high, FV_F32, v, 2), FV_ERROR_VALUE, "column 4294967296");
     EXPECT_NULL(fv_sparse_new(1, 3, good, good, FV_F32, v, 2), FV_ERROR_VALUE, "shape [1, 3]");
     EXPECT_NULL(fv_sparse_new(-2, 3, good, good, FV_F32, v, 2), FV_ERROR_SHAPE, "negative");
-    EXPECT_NULL(fv_sparse_new(2, 3, NULL, good, FV_F32, v, 2), FV_ERROR_ARGUMENT, "NULL");
+    EXPECT_NULL(fv_sparse_new(2, 3, NULL, good, FV_F32, v, 2), FV_ERROR_ARGUMENT,
+                "triplets: the memory for shape [2] is NULL");
     FV_SCOPED fv_sparse *a = small_matrix();
     FV_SCOPED fv_tensor *x = fv_tensor_new(FV_F32, FV_SHAPE(4), NULL);
     FV_SCOPED fv_tensor *other = fv_tensor_new(FV_F32, FV_SHAPE(5), NULL);
@@ -119,6 +120,8 @@ TEST(bad_arguments_are_named) {
     EXPECT_NULL(fv_sparse_matmul(NULL, a, other), FV_ERROR_SHAPE, "x must be [4] or [4, N]");
     EXPECT_NULL(fv_sparse_matmul(NULL, a, offsets), FV_ERROR_SHAPE, "expected floats");
     EXPECT_FAILS(fv_sparse_matmul_add(NULL, other, a, x), FV_ERROR_SHAPE, "y has [5]");
+    EXPECT_FAILS(fv_sparse_matmul_add(NULL, NULL, a, x), FV_ERROR_ARGUMENT, "`y` is NULL");
+    EXPECT_NULL(fv_sparse_matmul(NULL, a, NULL), FV_ERROR_ARGUMENT, "`x` is NULL");
     EXPECT_NULL(fv_sparse_to(NULL, a, FV_I32), FV_ERROR_ARGUMENT, "floating");
     EXPECT_FAILS(fv_tensor_fill(NULL, offsets, 9), FV_ERROR_ARGUMENT, "read-only");
     EXPECT(fv_sparse_nonzeros(NULL) == -1 && !fv_sparse_matmul(NULL, NULL, x));
