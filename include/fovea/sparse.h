@@ -49,9 +49,9 @@ FV_API fv_status fv_sparse_matmul_into(fv_context *ctx, fv_tensor *y, const fv_s
 FV_API fv_status fv_sparse_matmul_add(fv_context *ctx, fv_tensor *y, const fv_sparse *a,
                                       fv_tensor *x);
 
-/* Returns a new `sparse_dense` layer on the host, whose W [out, in] is a copy of the matrix, and
- * whose bias starts as fv_sparse_dense's does. Fails with FV_ERROR_OPTION for a bad option, a
- * matrix with no values, or a size of 2^31 or more. */
+/* Returns a new `sparse_dense` layer on the host, whose W [out, in] is a copy of the matrix, in
+ * f32 unless the options have `precision=f64`. Its bias starts as fv_sparse_dense's does. Fails
+ * with FV_ERROR_OPTION for a bad option, a matrix with no values, or a size of 2^31 or more. */
 FV_API fv_layer *fv_sparse_dense_from(const fv_sparse *weight, const char *options);
 
 /* Returns a new matrix with a copy of such a layer's W, on the layer's device. Fails with
