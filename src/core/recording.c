@@ -39,6 +39,12 @@ fv_status fv_keep_for_replays(fv_context *ctx, void *object) {
     return FV_OK;
 }
 
+bool fv_refuse_recording(fv_context *ctx) {
+    if (ctx->recording)
+        ctx->recording->status = fv_fail(FV_ERROR_UNSUPPORTED, "this work cannot be recorded");
+    return ctx->recording;
+}
+
 bool fv_can_record(const fv_context *ctx) {
     return ctx->modes->capture && ctx->device->class->begin_recording;
 }

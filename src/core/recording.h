@@ -18,6 +18,9 @@ typedef struct fv_recording {
 
 bool fv_can_record(const fv_context *ctx);
 
+/* Whether work is being recorded. If so, that recording will fail when it ends in good order. */
+bool fv_refuse_recording(fv_context *ctx);
+
 /* Records what `work` queues, without running it. That must not wait for the device or copy
  * between it and the host, so run it once first. */
 fv_recording *fv_record(fv_context *ctx, fv_status (*work)(void *argument), void *argument);

@@ -2,6 +2,8 @@
  * cheap and live on the host, so each call makes its own. */
 #include "cudnn/cuda_gpu.h"
 
+#include "core/recording.h"
+
 #ifdef FV_HAS_CUSPARSE
 
 /* Its kernels load 16 bytes at a time, and some overflow their grid on a million columns. */
@@ -190,6 +192,8 @@ fv_status fv_cuda_sparse_product(fv_context *ctx, const fv_op *op) {
     /* The conversions that a fixed order needs take only 32-bit indices. */
     if (ctx->modes->deterministic && op->inputs[FV_SPARSE_OFFSETS]->dtype == FV_I64)
         return FV_ERROR_UNSUPPORTED;
+    /* Csr2cscEx2 lets itself be captured, but the graph then reads outside its buffers. */
+    if (ctx->modes->deterministic && args->transposes && fv_refuse_recording(ctx)) return FV_OK;
     SCOPED_WORK work w = {ctx, .transposes = args->transposes,
                           .beta = scalar(y->dtype, args->adds)};
     FV_TRY(start(&w, op, op->inputs[FV_SPARSE_VALUES], y));

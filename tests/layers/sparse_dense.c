@@ -181,11 +181,12 @@ DEVICE_TEST(a_predictor_follows_a_new_pattern) {
 }
 
 /* Enough steps for one to be traced, recorded and replayed. */
-static fv_status train(fv_context *ctx, fv_layer *net, const char *checkpoint) {
+static fv_status train(fv_context *ctx, fv_layer *net, int64_t items) {
+    const char *checkpoint = test_path("run.safetensors");
     FV_NEED(ctx);
     FV_TRY(fv_to(net, ctx));
-    FV_SCOPED fv_tensor *x = test_noise(FV_F32, FV_SHAPE(6, 40), 1);
-    FV_SCOPED fv_tensor *target = test_noise(FV_F32, FV_SHAPE(6, 5), 2);
+    FV_SCOPED fv_tensor *x = test_noise(FV_F32, FV_SHAPE(items, 40), 1);
+    FV_SCOPED fv_tensor *target = test_noise(FV_F32, FV_SHAPE(items, 5), 2);
     FV_SCOPED fv_layer *loss = fv_mse_loss(NULL);
     FV_SCOPED fv_optimizer *sgd = fv_optimizer_new(net, "sgd", "lr=0.1, weight_decay=0.1");
     FV_SCOPED fv_step *step = fv_step_new(ctx, net, loss, sgd);
@@ -194,20 +195,30 @@ static fv_status train(fv_context *ctx, fv_layer *net, const char *checkpoint) {
     return fv_checkpoint_load(ctx, net, sgd, checkpoint);
 }
 
-DEVICE_TEST(training_changes_the_values_alone) {
+/* Takes the layer. */
+static void expect_the_cpus_training(fv_layer *layer, const char *options, int64_t items,
+                                     bool is_replayed) {
+    FV_SCOPED fv_layer *start = layer;
     FV_SCOPED fv_context *cpu = fv_context_new("device=cpu");
-    FV_SCOPED fv_layer *start = two_layers();
+    FV_SCOPED fv_context *ctx = test_context(options);
     FV_SCOPED fv_layer *expected = fv_layer_clone(start);
-    REQUIRE_OK(train(cpu, expected, test_path("run.safetensors")));
-    for (int mode = 0; mode < 2; mode++) {
-        FV_SCOPED fv_context *ctx = test_context(mode ? "deterministic=true" : NULL);
-        FV_SCOPED fv_layer *net = fv_layer_clone(start);
-        REQUIRE_OK(train(ctx, net, test_path("run.safetensors")));
-        EXPECT(!test_on_cuda() || fv_context_count(ctx, FV_COUNT_GRAPH_REPLAYS) > 0);
-        EXPECT_CLOSE(weight_named(net, "0.weight"), weight_named(expected, "0.weight"), 1e-5);
-        EXPECT(!bits_equal(weight_named(net, "0.weight"), weight_named(start, "0.weight")));
-        EXPECT(bits_equal(weight_named(net, "0.column_indices"),
-                          weight_named(start, "0.column_indices")));
+    FV_SCOPED fv_layer *net = fv_layer_clone(start);
+    REQUIRE_OK(train(cpu, expected, items));
+    REQUIRE_OK(train(ctx, net, items));
+    EXPECT((fv_context_count(ctx, FV_COUNT_GRAPH_REPLAYS) > 0) == (is_replayed && test_on_cuda()));
+    EXPECT_CLOSE(weight_named(net, "0.weight"), weight_named(expected, "0.weight"), 1e-5);
+    EXPECT(!bits_equal(weight_named(net, "0.weight"), weight_named(start, "0.weight")));
+    EXPECT(
+        bits_equal(weight_named(net, "0.column_indices"), weight_named(start, "0.column_indices")));
+}
+
+DEVICE_TEST(training_changes_the_values_alone) {
+    for (int64_t items = 1; items < 10; items += 5) {
+        expect_the_cpus_training(two_layers(), NULL, items, true);
+        expect_the_cpus_training(two_layers(), "deterministic=true", items, false);
+        expect_the_cpus_training(two_layers(), "deterministic=true, fuse=false", items, false);
+        expect_the_cpus_training(FV_SEQUENTIAL(fv_sparse_dense(40, 5, 70, NULL)),
+                                 "deterministic=true", items, true);
     }
 }
 
