@@ -19,7 +19,7 @@ add_compile_options(-Wall -Wextra $<$<BOOL:${FOVEA_WERROR}>:-Werror>)
 include(cmake/dependencies.cmake)
 
 file(GLOB library_sources CONFIGURE_DEPENDS
-     src/*.c src/refcount/*.c src/core/*.c src/cpu/*.c src/layers/*.c src/io/*.c src/image/*.c
+     src/*.c src/refcount/*.c src/core/*.c src/cpu/*.c src/layers/*.c src/io/*.c src/io/mindseye/*.c src/image/*.c
      src/train/*.c src/check/*.c src/profile/*.c src/algebra/*.c src/fusion/*.c src/gpu/*.c
      src/plasticity/*.c)
 add_library(fovea_objects OBJECT ${library_sources} src/cpu/kernels/portable.c src/cpu/kernels/neon.c)

@@ -45,6 +45,9 @@ FV_API fv_layer *fv_prelu(int64_t num_parameters, const char *options);
  * gives the same masks on every device. */
 FV_API fv_layer *fv_dropout(double p, const char *options);
 
+/* Adds normal noise, in training only. */
+FV_API fv_layer *fv_gaussian_noise(double deviation, const char *options);
+
 /* x W' + b on the last axis. */
 FV_API fv_layer *fv_dense(int64_t in_features, int64_t out_features, const char *options);
 
@@ -69,6 +72,9 @@ FV_API fv_layer *fv_conv3d(int64_t in_channels, int64_t out_channels, int64_t ke
 FV_API fv_layer *fv_conv_transpose2d(int64_t in_channels, int64_t out_channels, int64_t kernel_size,
                                      const char *options);
 
+/* As fv_conv2d with no bias, but it takes any number of channels that divides `filters`. */
+FV_API fv_layer *fv_filter_bank(int64_t filters, int64_t kernel_size, const char *options);
+
 /* Averages [N, C, H, W] down to a fixed size. For an oblong pass 0 and "output_size=[3, 5]". */
 FV_API fv_layer *fv_adaptive_avg_pool2d(int64_t output_size, const char *options);
 
@@ -78,6 +84,18 @@ FV_API fv_layer *fv_upsample(int64_t scale_factor, const char *options);
 /* `pad` has the amounts before and after each axis, the last axis first, as in
  * fv_pad(FV_LIST(int64_t, 1, 1, 2, 2), "mode=reflect"). */
 FV_API fv_layer *fv_pad(const int64_t *pad, int count, const char *options);
+
+/* Brings [N, C, H, W] to a size, about its centre. For an oblong pass 0 and "size=[3, 5]". */
+FV_API fv_layer *fv_crop_or_pad(int64_t size, const char *options);
+
+/* From [N, C factor factor, H, W] to [N, C, H factor, W factor], and back. */
+FV_API fv_layer *fv_pixel_shuffle(int64_t factor, const char *options);
+FV_API fv_layer *fv_pixel_unshuffle(int64_t factor, const char *options);
+
+/* The first cuts images into tiles that join the batch. The second takes what became of those, and
+ * the images, and puts the tiles side by side. */
+FV_API fv_layer *fv_split_tiles(int64_t size, const char *options);
+FV_API fv_layer *fv_join_tiles(int64_t size, const char *options);
 
 /* These work on [N, C, ...]. In training, unless it is frozen, batch norm uses the batch's
  * statistics and updates its running ones; it then fails on just one value for each channel. */
@@ -142,6 +160,9 @@ FV_API fv_layer *fv_flatten(const char *options);
 
 /* `shape` leaves out the batch axis, and may hold one -1. */
 FV_API fv_layer *fv_reshape(fv_shape shape, const char *options);
+
+/* Gives the first input's items the shape of the second's. */
+FV_API fv_layer *fv_reshape_as(const char *options);
 
 /* `dims` names the input's axis for each of the output's, as in FV_SHAPE(0, 2, 1). */
 FV_API fv_layer *fv_permute(fv_shape dims, const char *options);

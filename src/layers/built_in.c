@@ -64,3 +64,11 @@ fv_layer *fv_layer_with_list(const fv_layer_class *class, const char *options, c
                             FV_MAX_RANK);
     return fv_layer_with(class, options, "%s=%s", name, FV_SHOW(list));
 }
+
+fv_status fv_call_pass_on(fv_call *call) {
+    if (call->backward)
+        FV_NEED(fv_call_give_input_gradient(call, 0, fv_ref(fv_call_gradient(call))));
+    else
+        FV_NEED(fv_call_set_output(call, fv_ref(fv_call_input(call, 0))));
+    return FV_OK;
+}

@@ -33,6 +33,9 @@ bool fv_last_axis_mixes_batch(const void *settings, const fv_spec *inputs, int c
 /* A `flops` for outputs that are each a dot product along the first input's last axis. */
 double fv_last_axis_flops(const void *settings, const fv_spec *inputs, const fv_spec *output);
 
+/* Makes the first input the output, or in `accumulate` gives it the output's gradient. */
+fv_status fv_call_pass_on(fv_call *call);
+
 bool fv_always_mixes_batch(const void *settings, const fv_spec *inputs, int count);
 
 /* For a constructor whose argument is one option. A size of 0 leaves it to `options`. */

@@ -25,10 +25,7 @@ static fv_status drop(const fv_call *call, fv_tensor *out, fv_tensor *in, fv_ten
 }
 
 static fv_status eval(fv_call *call) {
-    if (!drops(call)) {
-        FV_NEED(fv_call_set_output(call, fv_ref(fv_call_input(call, 0))));
-        return FV_OK;
-    }
+    if (!drops(call)) return fv_call_pass_on(call);
     fv_tensor *x = fv_call_input_in(call, 0, layout_of(call));
     fv_tensor *y = x ? fv_call_output_over(call, 0) : NULL;
     FV_SCOPED fv_tensor *draw = y ? fv_next_draw(call->ctx) : NULL;
@@ -38,10 +35,7 @@ static fv_status eval(fv_call *call) {
 }
 
 static fv_status accumulate(fv_call *call) {
-    if (!drops(call)) {
-        FV_NEED(fv_call_give_input_gradient(call, 0, fv_ref(fv_call_gradient(call))));
-        return FV_OK;
-    }
+    if (!drops(call)) return fv_call_pass_on(call);
     fv_tensor *dy = fv_call_gradient_in(call, layout_of(call)), *draw = fv_call_kept(call, 0);
     FV_NEED(dy && draw);
     return drop(call, fv_call_input_gradient_over(call, 0), dy, draw);

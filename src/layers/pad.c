@@ -64,33 +64,6 @@ static bool mixes_batch(const void *values, const fv_spec *inputs, int count) {
     return ((const settings *)values)->pad.count == inputs->shape.rank;
 }
 
-/* A view without those margins that are positive once multiplied by `sign`. */
-static fv_tensor *cropped(fv_tensor *tensor, const fv_margins *margins, int sign) {
-    fv_tensor *view = fv_ref(tensor);
-    for (int i = 0; view && i < margins->count; i++) {
-        int axis = view->shape.rank - 1 - i;
-        int64_t before = FV_MAX(sign * margins->pairs[i][0], 0),
-                after = FV_MAX(sign * margins->pairs[i][1], 0);
-        fv_range rest = {axis, before, view->shape.dims[axis] - before - after, 1};
-        fv_replace(&view, fv_view_of_range(view, rest));
-    }
-    return view;
-}
-
-/* The gradient of padding is padding by the opposite amounts, with zeros. */
-static fv_tensor *with_border(fv_call *call, fv_tensor *from, fv_shape shape, int sign,
-                              double value) {
-    const settings *s = fv_call_settings(call);
-    FV_SCOPED fv_tensor *kept = cropped(from, &s->pad, -sign);
-    if (!kept || fv_shape_equal(&kept->shape, &shape)) return fv_steal(&kept);
-    FV_SCOPED fv_tensor *to = fv_tensor_empty_in(
-        call->ctx, from->dtype, shape, fv_voted_layout(shape.rank, fv_channels_last_vote(from)));
-    FV_SCOPED fv_tensor *middle = cropped(to, &s->pad, sign);
-    if (fv_fill(call->ctx, to, value) != FV_OK || fv_copy(call->ctx, middle, kept) != FV_OK)
-        return NULL;
-    return fv_steal(&to);
-}
-
 static fv_status repeat_edges(fv_call *call) {
     const settings *s = fv_call_settings(call);
     fv_resample_args args = {s->mode == REFLECT ? FV_RESAMPLE_REFLECT : FV_RESAMPLE_REPLICATE,
@@ -99,20 +72,9 @@ static fv_status repeat_edges(fv_call *call) {
     return fv_call_resample(call, args);
 }
 
-static fv_status eval(fv_call *call) {
+static fv_status either_way(fv_call *call) {
     const settings *s = fv_call_settings(call);
-    if (s->mode != CONSTANT) return repeat_edges(call);
-    FV_NEED(fv_call_set_output(call, with_border(call, fv_call_input(call, 0),
-                                                 call->node->output_spec.shape, 1, s->value)));
-    return FV_OK;
-}
-
-static fv_status accumulate(fv_call *call) {
-    const settings *s = fv_call_settings(call);
-    if (s->mode != CONSTANT) return repeat_edges(call);
-    FV_NEED(fv_call_give_input_gradient(
-        call, 0, with_border(call, fv_call_gradient(call), fv_call_input_shape(call, 0), -1, 0)));
-    return FV_OK;
+    return s->mode == CONSTANT ? fv_call_add_border(call, &s->pad, s->value) : repeat_edges(call);
 }
 
 const fv_layer_class fv_pad_class = {
@@ -136,8 +98,8 @@ const fv_layer_class fv_pad_class = {
                             {"pad=[3, 1], mode=replicate", "2,3,2"}),
     .declare = declare,
     .shape = shape,
-    .eval = eval,
-    .accumulate = accumulate,
+    .eval = either_way,
+    .accumulate = either_way,
     .mixes_batch = mixes_batch,
 };
 

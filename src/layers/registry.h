@@ -11,17 +11,24 @@
     X(activation)                                                                                  \
     X(prelu)                                                                                       \
     X(dropout)                                                                                     \
+    X(gaussian_noise)                                                                              \
     X(dense)                                                                                       \
     X(sparse_dense)                                                                                \
     X(conv1d)                                                                                      \
     X(conv2d)                                                                                      \
     X(conv3d)                                                                                      \
     X(conv_transpose2d)                                                                            \
+    X(filter_bank)                                                                                 \
     X(max_pool2d)                                                                                  \
     X(avg_pool2d)                                                                                  \
     X(adaptive_avg_pool2d)                                                                         \
     X(upsample)                                                                                    \
     X(pad)                                                                                         \
+    X(crop_or_pad)                                                                                 \
+    X(pixel_shuffle)                                                                               \
+    X(pixel_unshuffle)                                                                             \
+    X(split_tiles)                                                                                 \
+    X(join_tiles)                                                                                  \
     X(batch_norm)                                                                                  \
     X(layer_norm)                                                                                  \
     X(rms_norm)                                                                                    \
@@ -46,6 +53,7 @@
     X(reduce)                                                                                      \
     X(flatten)                                                                                     \
     X(reshape)                                                                                     \
+    X(reshape_as)                                                                                  \
     X(permute)                                                                                     \
     X(slice)                                                                                       \
     X(concat)                                                                                      \

@@ -68,6 +68,22 @@ static fv_status reshape_shape(const void *values, const fv_spec *inputs, int co
     return FV_OK;
 }
 
+static fv_status reshape_as_shape(const void *values, const fv_spec *inputs, int count,
+                                  fv_spec *output) {
+    (void)values;
+    int64_t item = fv_shape_product(&inputs->shape, 1, inputs->shape.rank);
+    for (int i = 1; inputs->shape.rank > 0 && i < count; i++) {
+        const fv_shape *model = &inputs[i].shape;
+        if (model->rank == 0 || fv_shape_product(model, 1, model->rank) != item) continue;
+        output->shape = *model;
+        output->shape.dims[0] = inputs->shape.dims[0];
+        fv_keep_integers(inputs, output);
+        return FV_OK;
+    }
+    return fv_fail(FV_ERROR_SHAPE, "the items of shape %s do not fit those of %s",
+                   FV_SHOW(inputs->shape), FV_SHOW(inputs[1].shape));
+}
+
 static fv_tensor *reshaped(fv_context *ctx, fv_tensor *tensor, fv_shape shape) {
     if (tensor && fv_can_view_as(tensor, shape)) return fv_view_as(tensor, shape);
     return fv_reshaped(ctx, tensor, shape);
@@ -80,6 +96,7 @@ static fv_status eval(fv_call *call) {
 }
 
 static fv_status accumulate(fv_call *call) {
+    if (!fv_call_wants_input(call, 0)) return FV_OK;
     FV_NEED(fv_call_give_input_gradient(
         call, 0, reshaped(call->ctx, fv_call_gradient(call), fv_call_input_shape(call, 0))));
     return FV_OK;
@@ -120,6 +137,25 @@ const fv_layer_class fv_reshape_class = {
     .eval = eval,
     .accumulate = accumulate,
 };
+
+const fv_layer_class fv_reshape_as_class = {
+    .size = sizeof(fv_layer_class),
+    .type = "reshape_as",
+    .summary = "Gives the first input's items the shape of the second's, or of the first later "
+               "input whose items have as many values.",
+    .min_inputs = 2,
+    .max_inputs = -1,
+    .integer_inputs = ~0U,
+    .flags = FV_BUILT_IN,
+    .examples = FV_EXAMPLES({"", "3,6 3,2,3"}, {"", "3,2,2 3,1 3,4"}),
+    .shape = reshape_as_shape,
+    .eval = eval,
+    .accumulate = accumulate,
+};
+
+fv_layer *fv_reshape_as(const char *options) {
+    return fv_layer_new("reshape_as", options);
+}
 
 fv_layer *fv_flatten(const char *options) {
     return fv_layer_new("flatten", options);

@@ -19,7 +19,13 @@ fv_layout fv_voted_layout(int rank, int64_t votes);
 /* Fails unless an FV_OPTION_SIZES has one number, or one for each axis. */
 fv_status fv_check_sizes(const char *name, const fv_shape *sizes, int axes);
 
+/* Lends the unset output, or in `accumulate` the first input's unset gradient. */
+fv_tensor *fv_call_destination(fv_call *call, fv_layout layout);
+
 /* Resamples the input into the output, or in `accumulate` the gradient back. */
 fv_status fv_call_resample(fv_call *call, fv_resample_args args);
+
+/* Likewise puts margins around it, the last axis's first. A negative one crops. */
+fv_status fv_call_add_border(fv_call *call, const fv_margins *margins, double value);
 
 #endif
