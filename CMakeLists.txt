@@ -4,6 +4,7 @@ project(fovea VERSION 0.1.0 LANGUAGES C)
 option(FOVEA_CUDA "Build the NVIDIA device if the CUDA and cuDNN headers are found" ON)
 option(FOVEA_OPENCL "Build the OpenCL device if the OpenCL and CLBlast headers are found" ON)
 option(FOVEA_IMAGES "Read JPEG and PNG images if libjpeg-turbo and libpng are found" ON)
+option(FOVEA_ZIP "Read and write MindsEye's ZIP archives if libzip is found" ON)
 option(FOVEA_TESTS "Build the tests if CUnit is found" ON)
 option(FOVEA_WERROR "Treat warnings as errors" OFF)
 
@@ -39,7 +40,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
                               "-mavx512f;-mavx512vl;-mavx512dq;-mavx512bw;-mprefer-vector-width=512")
 endif()
 
-set_source_files_properties(src/image/jpeg.c src/image/png.c PROPERTIES COMPILE_DEFINITIONS "${fovea_codecs}")
+set_source_files_properties(src/image/jpeg.c src/image/png.c src/io/archive.c PROPERTIES COMPILE_DEFINITIONS "${fovea_codecs}")
 
 include(cmake/kernels.cmake)
 if(FOVEA_CUDA)

@@ -8,7 +8,7 @@ enum { MAX_FLAGS = 32, SHAPES_SIZE = 1024 };
 
 /* All that any command can be told. What was not given is zero. */
 typedef struct arguments {
-    const char *device, *precision, *weights;
+    const char *device, *precision, *weights, *format;
     const char *model, *inputs, *data, *out, *loss, *optimizer;
     const char *validation, *best_by, *checkpoint, *resume;
     const char *images, *freeze, *thaw, *new_head, *trace;

@@ -42,7 +42,9 @@ fv_layer *make_loss(const arguments *args, const fv_layer *model) {
     char precision[16], options[32];
     if (fv_layer_get(model, "precision", precision, sizeof precision) != FV_OK) return NULL;
     snprintf(options, sizeof options, "precision=%s", precision);
-    if (!is_json(text) && is_model_name(text)) return fv_load(text, options);
+    const char *ending = strrchr(text, '.');
+    bool is_file = is_model_name(text) || (ending && strcmp(ending, ".zip") == 0);
+    if (!is_json(text) && is_file) return fv_load(text, options);
     SCOPED fv_layer *loss =
         made_from("--loss", is_json(text) ? fv_layer_from_json(text) : fv_layer_new(text, NULL));
     if (!loss || (!args->precision && strstr(text, "\"precision\""))) return fv_ref(loss);

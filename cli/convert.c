@@ -1,17 +1,23 @@
 #include "commands.h"
+#include "system.h"
+
+#include <string.h>
 
 static const flag flags[] = {
     MODEL_OPERAND,
     REQUIRED_FLAG("OUT", NULL, TEXT, out, "the new file; it ends in .json or .safetensors"),
+    OPTIONAL_FLAG("--format", "fovea|mindseye", CHOICE, format,
+                  "whose file it is; MindsEye's ends in .json or .zip"),
     {0}};
 
 static fv_status run(const arguments *args) {
-    TRY(check_model_destination(args->out));
+    bool is_mindseyes = args->format && strcmp(args->format, "mindseye") == 0;
+    TRY(is_mindseyes ? check_destination(args->out) : check_model_destination(args->out));
     SCOPED fv_context *ctx = open_context(args, "cpu");
     NEED(ctx);
     SCOPED fv_layer *model = load_model(args, ctx);
     NEED(model);
-    return fv_save(model, args->out);
+    return (is_mindseyes ? fv_save_mindseye : fv_save)(model, args->out);
 }
 
 const command convert_command = {

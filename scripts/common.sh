@@ -6,7 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 readonly build_packages=(gcc libc6-dev make cmake libcjson-dev zlib1g-dev)
 readonly test_packages=("${build_packages[@]}" libcunit1-dev binutils)
-readonly image_packages=(libjpeg-dev libpng-dev)
+readonly format_packages=(libjpeg-dev libpng-dev libzip-dev)
 readonly opencl_packages=(opencl-c-headers libclblast-dev)
 readonly packaged_data=/usr/share/datasets/fashion-mnist
 core_count=$(getconf _NPROCESSORS_ONLN)
@@ -41,6 +41,7 @@ is_present() {
     libcunit1-dev) has_header CUnit/CUnit.h ;;
     libjpeg-dev) has_header jpeglib.h ;;
     libpng-dev) has_header png.h ;;
+    libzip-dev) has_header zip.h ;;
     zlib1g-dev) has_header zlib.h ;;
     opencl-c-headers) has_header CL/cl.h ;;
     libclblast-dev) has_header clblast_c.h ;;

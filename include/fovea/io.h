@@ -8,15 +8,20 @@
 
 FV_BEGIN_C
 
-/* Return a new layer on the CPU from a JSON or safetensors model, told apart by content. The one
- * option, `precision`, replaces every layer's before the weights are read. */
+/* Return a new layer on the CPU from a JSON or safetensors model, or one of MindsEye's in JSON or
+ * ZIP, told apart by content. The one option, `precision`, replaces every layer's before the
+ * weights are read. */
 FV_API fv_layer *fv_load(const char *path, const char *options);
 FV_API fv_layer *fv_load_memory(const void *bytes, size_t size, const char *options);
 
 /* Saves the model with every bit of its weights. The path ends in .json or .safetensors. */
 FV_API fv_status fv_save(fv_layer *layer, const char *path);
 
-/* Returns a new buffer with the same bytes; `format` is "json" or "safetensors". */
+/* Saves it for MindsEye; the path ends in .json or .zip. Fails with FV_ERROR_UNSUPPORTED, naming
+ * it, for a layer that MindsEye lacks. */
+FV_API fv_status fv_save_mindseye(fv_layer *layer, const char *path);
+
+/* Returns a new buffer with the same bytes; `format` is "json", "safetensors" or "mindseye". */
 FV_API fv_buffer *fv_save_memory(fv_layer *layer, const char *format);
 
 /* Replaces all weights with those of a tensor file or a model file, each on the device where it is.

@@ -1,14 +1,16 @@
-/* Loading a model, or its weights alone, from either format. */
+/* Loading a model, or its weights alone, from any format. */
 #include "io/assign.h"
 #include "io/foreign.h"
 #include "io/import.h"
 #include "io/json_weights.h"
+#include "io/mindseye/mindseye.h"
 #include "io/model_json.h"
 #include "io/safetensors.h"
 #include "io/strict_json.h"
 #include "layers/build.h"
 
 #include <fovea/io.h>
+#include <fovea/weights.h>
 
 enum { PRECISION_OF_FILE = -1 };
 
@@ -21,15 +23,23 @@ static fv_status read_options(const char *options, int *precision) {
     return fv_options_change(load_options, given, "", precision);
 }
 
+typedef enum format { JSON, SAFETENSORS, ARCHIVE } format;
+
 /* A safetensors file starts with a length whose high bytes are zero, which no text does. */
-static fv_status detect_format(const fv_reader *reader, bool *is_json) {
+static fv_status detect_format(const fv_reader *reader, format *found) {
     char start[9] = "";
     size_t size = FV_MIN(reader->size, sizeof start);
     FV_TRY(fv_reader_get(reader, 0, start, size));
     bool is_text = !memchr(start, '\0', size);
-    *is_json = is_text && strchr("{[ \t\r\n\xef", start[0]); /* the last opens a byte order mark */
-    if (*is_json || fv_may_be_safetensors(start, size)) return FV_OK;
-    return fv_fail_foreign(reader, "a JSON object or a safetensors file");
+    if (is_text && strchr("{[ \t\r\n\xef", start[0])) /* the last opens a byte order mark */
+        *found = JSON;
+    else if (fv_may_be_safetensors(start, size))
+        *found = SAFETENSORS;
+    else if (fv_starts_with(start, "PK\3\4"))
+        *found = ARCHIVE;
+    else
+        return fv_fail_foreign(reader, "a JSON object or a safetensors file");
+    return FV_OK;
 }
 
 static fv_status check_version(const cJSON *model) {
@@ -47,16 +57,50 @@ static fv_status check_version(const cJSON *model) {
                    (long long)version, FV_VERSION, FV_FORMAT_VERSION);
 }
 
-/* Lists the file's weights. For a JSON file, the model is the catalog's tree, and `*text` is set to
- * its text, to be freed. */
-static fv_status open_weights(const fv_reader *reader, fv_catalog *catalog, char **text) {
-    bool is_json;
-    FV_TRY(detect_format(reader, &is_json));
-    if (!is_json) return fv_safetensors_open(catalog, reader);
-    FV_NEED(*text = fv_reader_text(reader, 0, reader->size));
-    FV_NEED(catalog->tree = fv_json_parse_strictly(*text, reader->size));
-    FV_TRY(check_version(catalog->tree));
-    return fv_json_weights_open(catalog);
+static cJSON *parse_model(const char *text, size_t size) {
+    fv_saved_error before = fv_error_save();
+    cJSON *model = fv_json_parse_strictly(text, size);
+    if (model || fv_error_code() == FV_ERROR_MEMORY || !fv_mindseye_may_have_written(text))
+        return model;
+    fv_error_restore(&before);
+    model = fv_mindseye_parse(text, size);
+    if (!model || fv_mindseye_recognises(model)) return model;
+    cJSON_Delete(model);
+    return fv_json_parse_strictly(text, size);
+}
+
+/* What has been read of a file. */
+typedef struct contents {
+    fv_catalog catalog;  /* its weights; for a JSON file, the model is the catalog's tree */
+    char *text;          /* of a JSON file */
+    fv_layer *mindseyes; /* in place of those, a whole model of MindsEye's */
+} contents;
+
+#define SCOPED_CONTENTS __attribute__((cleanup(free_contents)))
+static void free_contents(contents *file) {
+    fv_catalog_free(&file->catalog);
+    fv_free(file->text);
+    fv_unref(file->mindseyes);
+}
+
+static fv_status open_file(const fv_reader *reader, int precision, contents *file) {
+    format found = JSON;
+    FV_TRY(detect_format(reader, &found));
+    if (found == SAFETENSORS) return fv_safetensors_open(&file->catalog, reader);
+    if (found == ARCHIVE) {
+        FV_NEED(file->mindseyes = fv_mindseye_load_archive(reader, precision));
+        return FV_OK;
+    }
+    FV_NEED(file->text = fv_reader_text(reader, 0, reader->size));
+    const cJSON *model = file->catalog.tree = parse_model(file->text, reader->size);
+    FV_NEED(model);
+    if (fv_mindseye_recognises(model)) {
+        fv_free(fv_steal(&file->text));
+        FV_NEED(file->mindseyes = fv_mindseye_load(model, precision));
+        return FV_OK;
+    }
+    FV_TRY(check_version(model));
+    return fv_json_weights_open(&file->catalog);
 }
 
 static fv_status keep_object(const cJSON *model, const char *text, const char *key, char **copy) {
@@ -94,16 +138,18 @@ static fv_layer *build_from_metadata(const fv_catalog *catalog) {
 }
 
 static fv_status load_model(const fv_reader *reader, int precision, fv_layer **loaded) {
-    FV_SCOPED_CATALOG fv_catalog catalog = {0};
-    FV_SCOPED_MEMORY char *text = NULL;
-    FV_TRY(open_weights(reader, &catalog, &text));
+    SCOPED_CONTENTS contents file = {0};
+    FV_TRY(open_file(reader, precision, &file));
+    if ((*loaded = fv_steal(&file.mindseyes))) return FV_OK;
+    const fv_catalog *catalog = &file.catalog;
     FV_SCOPED fv_layer *layer =
-        text ? build_model(catalog.tree, text) : build_from_metadata(&catalog);
+        file.text ? build_model(catalog->tree, file.text) : build_from_metadata(catalog);
     FV_NEED(layer);
-    bool has_weights = catalog.names.count > 0 || (text && fv_json_get(catalog.tree, "weights"));
-    fv_free(fv_steal(&text)); /* it is larger than the weights that are about to be made */
+    bool has_weights =
+        catalog->names.count > 0 || (file.text && fv_json_get(catalog->tree, "weights"));
+    fv_free(fv_steal(&file.text)); /* it is larger than the weights that are about to be made */
     if (precision != PRECISION_OF_FILE) FV_TRY(fv_set_precision(layer, precision, true));
-    if (has_weights) FV_TRY(fv_assign_weights(layer, &catalog));
+    if (has_weights) FV_TRY(fv_assign_weights(layer, catalog));
     *loaded = fv_steal(&layer);
     return FV_OK;
 }
@@ -129,12 +175,12 @@ fv_layer *fv_load_memory(const void *bytes, size_t size, const char *options) {
 
 static fv_status load_weights(fv_layer *layer, const char *path) {
     FV_SCOPED_READER fv_reader reader = {0};
-    FV_SCOPED_CATALOG fv_catalog catalog = {0};
-    FV_SCOPED_MEMORY char *text = NULL;
+    SCOPED_CONTENTS contents file = {0};
     FV_TRY(fv_reader_open(&reader, path));
-    FV_TRY(open_weights(&reader, &catalog, &text));
-    fv_free(fv_steal(&text));
-    return fv_assign_weights(layer, &catalog);
+    FV_TRY(open_file(&reader, FV_PRECISION_F64, &file));
+    if (file.mindseyes) return fv_copy_weights(NULL, layer, file.mindseyes);
+    fv_free(fv_steal(&file.text));
+    return fv_assign_weights(layer, &file.catalog);
 }
 
 fv_status fv_load_weights(fv_layer *layer, const char *path) {

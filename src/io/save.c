@@ -1,7 +1,8 @@
-/* Saving a model in either format. */
+/* Saving a model in any format. */
 #include "io/save.h"
 
 #include "io/json_weights.h"
+#include "io/mindseye/mindseye.h"
 #include "io/model_json.h"
 #include "io/safetensors.h"
 #include "io/strict_json.h"
@@ -67,10 +68,20 @@ fv_status fv_save(fv_layer *layer, const char *path) {
     return fv_fail_in_file(path);
 }
 
+fv_status fv_save_mindseye(fv_layer *layer, const char *path) {
+    FV_NEED(FV_IS(layer, LAYER) && FV_GIVEN(path));
+    if (fv_ends_with(path, ".json")) return fv_write_file(path, fv_mindseye_write, layer);
+    if (fv_ends_with(path, ".zip")) return fv_write_file(path, fv_mindseye_write_archive, layer);
+    fv_fail(FV_ERROR_ARGUMENT, "the name of a model for MindsEye must end in .json or .zip");
+    return fv_fail_in_file(path);
+}
+
 fv_buffer *fv_save_memory(fv_layer *layer, const char *format) {
     if (!FV_IS(layer, LAYER) || !FV_GIVEN(format)) return NULL;
     if (strcmp(format, "json") == 0) return fv_write_memory(write_json, layer);
     if (strcmp(format, "safetensors") == 0) return fv_write_memory(write_safetensors, layer);
-    return FV_FAIL_NULL(FV_ERROR_ARGUMENT,
-                        "the format must be \"json\" or \"safetensors\", got \"%.60s\"", format);
+    if (strcmp(format, "mindseye") == 0) return fv_write_memory(fv_mindseye_write, layer);
+    return FV_FAIL_NULL(
+        FV_ERROR_ARGUMENT,
+        "the format must be \"json\", \"safetensors\" or \"mindseye\", got \"%.60s\"", format);
 }

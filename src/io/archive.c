@@ -1,0 +1,193 @@
+#include "io/archive.h"
+
+#ifdef FOVEA_ZIP
+
+#include <zip.h>
+
+enum { MOST_INFLATION = 1032, PIECE = 1 << 14 }; /* the first is deflate's limit */
+
+struct fv_archive {
+    zip_t *zip;
+    const fv_reader *reader;
+    uint64_t position;
+    zip_error_t error;
+};
+
+static fv_status fail_zip(zip_error_t *error) {
+    int code = zip_error_code_zip(error);
+    if (code == ZIP_ER_MEMORY) return fv_fail(FV_ERROR_MEMORY, "out of memory in libzip");
+    if (code == ZIP_ER_NOZIP)
+        return fv_fail(FV_ERROR_FORMAT,
+                       "it is a ZIP archive that is truncated: it has no directory");
+    return fv_fail(code == ZIP_ER_READ ? FV_ERROR_IO : FV_ERROR_FORMAT,
+                   "the ZIP archive is unusable: %s", zip_error_strerror(error));
+}
+
+static zip_int64_t serve_bytes(fv_archive *archive, void *bytes, uint64_t size) {
+    size = FV_MIN(size, archive->reader->size - archive->position);
+    if (fv_reader_get(archive->reader, archive->position, bytes, size) != FV_OK) {
+        zip_error_set(&archive->error, ZIP_ER_READ, 0);
+        return -1;
+    }
+    archive->position += size;
+    return (zip_int64_t)size;
+}
+
+static zip_int64_t serve(void *self, void *data, zip_uint64_t size, zip_source_cmd_t command) {
+    fv_archive *archive = self;
+    switch (command) {
+    case ZIP_SOURCE_SUPPORTS: return ZIP_SOURCE_SUPPORTS_SEEKABLE;
+    case ZIP_SOURCE_READ: return serve_bytes(archive, data, size);
+    case ZIP_SOURCE_TELL: return (zip_int64_t)archive->position;
+    case ZIP_SOURCE_ERROR: return zip_error_to_data(&archive->error, data, size);
+    case ZIP_SOURCE_SEEK: {
+        zip_int64_t to = zip_source_seek_compute_offset(archive->position, archive->reader->size,
+                                                        data, size, &archive->error);
+        if (to >= 0) archive->position = (uint64_t)to;
+        return FV_MIN(to, 0);
+    }
+    case ZIP_SOURCE_STAT:
+        *(zip_stat_t *)data = (zip_stat_t){.valid = ZIP_STAT_SIZE, .size = archive->reader->size};
+        return sizeof(zip_stat_t);
+    default: return 0;
+    }
+}
+
+/* Takes the source, unless that is NULL and has left the error. */
+static zip_t *open_source(zip_source_t *source, int flags, zip_error_t *error) {
+    zip_t *zip = source ? zip_open_from_source(source, flags, error) : NULL;
+    if (!zip) fail_zip(error);
+    if (!zip) zip_source_free(source);
+    zip_error_fini(error);
+    return zip;
+}
+
+fv_archive *fv_archive_open(const fv_reader *reader) {
+    FV_SCOPED_ARCHIVE fv_archive *archive = fv_alloc_zeros(1, sizeof *archive);
+    if (!archive) return NULL;
+    archive->reader = reader;
+    zip_error_t error = {0};
+    archive->zip =
+        open_source(zip_source_function_create(serve, archive, &error), ZIP_RDONLY, &error);
+    return archive->zip ? fv_steal(&archive) : NULL;
+}
+
+void fv_archive_close(fv_archive **archive) {
+    if (*archive && (*archive)->zip) zip_discard((*archive)->zip);
+    fv_free(fv_steal(archive));
+}
+
+bool fv_archive_has(const fv_archive *archive, const char *name) {
+    return zip_name_locate(archive->zip, name, 0) >= 0;
+}
+
+/* libzip compares the checksum when it meets the end. */
+static fv_status read_whole(zip_file_t *file, fv_buffer *bytes, uint64_t size) {
+    if (!fv_buffer_extend(bytes, size + 1)) return fv_buffer_status(bytes);
+    zip_int64_t got = zip_fread(file, bytes->data, size + 1);
+    if (got < 0 || zip_fread(file, bytes->data + size, 1) < 0)
+        return fail_zip(zip_file_get_error(file));
+    fv_buffer_truncate(bytes, size);
+    return (uint64_t)got == size
+               ? FV_OK
+               : fv_fail(FV_ERROR_FORMAT, "it is not as long as the directory says");
+}
+
+static fv_status read_entry(fv_archive *archive, const char *name, uint64_t most,
+                            fv_buffer *bytes) {
+    zip_stat_t entry;
+    if (zip_stat(archive->zip, name, 0, &entry) != 0)
+        return fv_fail(FV_ERROR_FORMAT, "it is missing");
+    if (entry.size > most)
+        return fv_fail(FV_ERROR_FORMAT, "expected at most %llu bytes, got %llu",
+                       (unsigned long long)most, (unsigned long long)entry.size);
+    if (entry.size / MOST_INFLATION > FV_MIN(entry.comp_size, archive->reader->size))
+        return fv_fail(FV_ERROR_FORMAT, "the archive is too small to hold its %llu bytes",
+                       (unsigned long long)entry.size);
+    zip_file_t *file = zip_fopen_index(archive->zip, entry.index, 0);
+    if (!file) return fail_zip(zip_get_error(archive->zip));
+    fv_status status = read_whole(file, bytes, entry.size);
+    zip_fclose(file);
+    return status;
+}
+
+fv_buffer *fv_archive_read(fv_archive *archive, const char *name, uint64_t most) {
+    FV_SCOPED fv_buffer *bytes = fv_buffer_new();
+    if (bytes && read_entry(archive, name, most, bytes) == FV_OK) return fv_steal(&bytes);
+    fv_fail_within("the entry \"%.80s\"", name);
+    return NULL;
+}
+
+/* Takes the archive. Weights hardly shrink, so it deflates at the quickest level. */
+static fv_status fill(zip_t *zip, const fv_dict *entries) {
+    bool is_sound = true;
+    for (int64_t i = 0; is_sound && i < fv_dict_count(entries); i++) {
+        const fv_buffer *bytes = fv_dict_at(entries, i);
+        zip_source_t *source = zip_source_buffer(zip, bytes->data, bytes->size, 0);
+        zip_int64_t index = source ? zip_file_add(zip, fv_dict_name(entries, i), source, 0) : -1;
+        if (index < 0) zip_source_free(source);
+        is_sound = index >= 0 &&
+                   zip_set_file_compression(zip, (zip_uint64_t)index, ZIP_CM_DEFLATE, 1) == 0;
+    }
+    if (is_sound && zip_close(zip) == 0) return FV_OK;
+    fv_status status = fail_zip(zip_get_error(zip));
+    zip_discard(zip);
+    return status;
+}
+
+static fv_status copy_out(fv_writer *writer, zip_source_t *memory) {
+    if (zip_source_open(memory) != 0) return fail_zip(zip_source_error(memory));
+    char piece[PIECE];
+    zip_int64_t size;
+    while ((size = zip_source_read(memory, piece, sizeof piece)) > 0)
+        FV_TRY(fv_writer_put(writer, piece, (size_t)size));
+    return size == 0 ? FV_OK : fail_zip(zip_source_error(memory));
+}
+
+fv_status fv_archive_write(fv_writer *writer, const fv_dict *entries) {
+    zip_error_t error = {0};
+    zip_source_t *memory = zip_source_buffer_create(NULL, 0, 0, &error);
+    zip_t *zip = open_source(memory, ZIP_TRUNCATE, &error);
+    FV_NEED(zip);
+    zip_source_keep(memory);
+    fv_status status = fill(zip, entries);
+    if (status == FV_OK) status = copy_out(writer, memory);
+    zip_source_free(memory);
+    return status;
+}
+
+#else
+
+static fv_status fail_without_libzip(void) {
+    return fv_fail(FV_ERROR_UNSUPPORTED,
+                   "this build has no ZIP archives: install libzip (the package libzip-dev) and "
+                   "build Fovea again with FOVEA_ZIP on");
+}
+
+fv_archive *fv_archive_open(const fv_reader *reader) {
+    (void)reader;
+    fail_without_libzip();
+    return NULL;
+}
+
+void fv_archive_close(fv_archive **archive) {
+    (void)archive;
+}
+
+bool fv_archive_has(const fv_archive *archive, const char *name) {
+    (void)archive, (void)name;
+    return false;
+}
+
+fv_buffer *fv_archive_read(fv_archive *archive, const char *name, uint64_t most) {
+    (void)archive, (void)name, (void)most;
+    fail_without_libzip();
+    return NULL;
+}
+
+fv_status fv_archive_write(fv_writer *writer, const fv_dict *entries) {
+    (void)writer, (void)entries;
+    return fail_without_libzip();
+}
+
+#endif
