@@ -31,3 +31,15 @@ TEST(convert_names_a_missing_model_and_a_bad_ending) {
     EXPECT_EXIT(FOVEA("convert", file_of_dense_model(), test_path("out.onnx")), 2,
                 "must end in .json or .safetensors");
 }
+
+TEST(convert_writes_for_mindseye_and_reads_that_back) {
+    const char *theirs = test_path("theirs.json"), *ours = test_path("ours.json");
+    EXPECT_EXIT(FOVEA("convert", file_of_dense_model(), theirs, "--format", "mindseye"), 0, "");
+    EXPECT_EXIT(FOVEA("convert", theirs, ours), 0, "");
+    FV_SCOPED fv_layer *model = fv_load(ours, NULL);
+    float y[2] = {0};
+    EXPECT_OK(fv_predict(NULL, model, (float[]){1, 1}, FV_SHAPE(1, 2), y, 2));
+    EXPECT(y[0] == 13 && y[1] == 27);
+    EXPECT_EXIT(FOVEA("convert", ours, test_path("out.safetensors"), "--format", "mindseye"), 2,
+                "must end in .json or .zip");
+}

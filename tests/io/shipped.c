@@ -138,6 +138,17 @@ DEVICE_TEST(version_1_distances_give_their_known_output) {
     EXPECT_VALUES(fv_result_tensor(y), 1e-14, 4 + exp(-2));
 }
 
+/* The values are PyTorch's. */
+DEVICE_TEST(version_1_image_parts_give_their_known_output_and_origin) {
+    FV_SCOPED fv_context *ctx = test_context(NULL);
+    FV_SCOPED fv_layer *layer = fv_load(FROZEN("image_parts_v1.json"), NULL);
+    FV_SCOPED fv_result *y = fv_eval_take(ctx, layer, FV_INPUTS(frozen_image()));
+    EXPECT_VALUES(fv_result_tensor(y), 0, 0, 0, 0, 2.25, 2.5, 0, 0, 4.25, 3.25, 0, 0, 0, 0.25, 5, 1,
+                  0);
+    FV_SCOPED fv_buffer *text = fv_save_memory(fv_layer_find(layer, "act"), "mindseye");
+    EXPECT(text && strstr(text->data, "0a1b2c3d-0000-4000-8000-0123456789ab"));
+}
+
 TEST(a_file_from_the_safetensors_package_loads) {
     FV_SCOPED fv_dict *file = fv_tensors_load(FROZEN("tensors.safetensors"));
     REQUIRE(fv_dict_count(file) == 11);

@@ -126,3 +126,17 @@ DEVICE_TEST(a_replay_draws_a_new_mask_and_moves_the_running_statistics) {
     EXPECT_VALUES(fv_parameter_tensor(weight_of(net, "norm.running_mean")), 1e-6, 7);
     fv_recording_free(recording);
 }
+
+DEVICE_TEST(gaussian_noise_has_its_deviation_in_training_alone) {
+    enum { COUNT = 10000 };
+    static double values[COUNT];
+    for (int training = 0; training < 2; training++) {
+        FV_SCOPED fv_context *ctx = test_context(training ? "training=true" : "training=false");
+        FV_SCOPED fv_result *y =
+            APPLY(ctx, fv_gaussian_noise(0.5, NULL), fv_constant_take(ZEROS(COUNT)));
+        REQUIRE_OK(fv_tensor_read(fv_result_tensor(y), FV_F64, values, COUNT));
+        double squares = 0;
+        for (int i = 0; i < COUNT; i++) squares += values[i] * values[i];
+        EXPECT_NEAR(squares / COUNT, 0.25 * training, 0.015 * training);
+    }
+}

@@ -56,3 +56,10 @@ TEST(impossible_reshapes_are_refused) {
     EXPECT_FAILS(FITS(fv_flatten("start_dim=-1, end_dim=0"), FV_SHAPE(2, 2)), FV_ERROR_SHAPE,
                  "comes after");
 }
+
+TEST(reshape_as_keeps_its_own_batch_and_passes_over_other_sizes) {
+    PASS(p, fv_reshape_as(NULL), NULL, ZEROS(3, 4), ZEROS(3, 1), ZEROS(1, 2, 2));
+    EXPECT_SHAPE(p.y, "[3, 2, 2]");
+    EXPECT_FAILS(FITS(fv_reshape_as(NULL), FV_SHAPE(3, 4), FV_SHAPE(3, 5)), FV_ERROR_SHAPE,
+                 "do not fit those of [3, 5]");
+}

@@ -199,9 +199,11 @@ fv_layer *fv_mindseye_network_of(const cJSON *options, fv_layer *const *layers, 
     if (!network || !(network->settings = fv_settings_new(network->class, NULL)) ||
         fv_network_build(network, options, layers, count) != FV_OK)
         return NULL;
-    fv_precision precision = FV_PRECISION_F64;
+    int precision = FV_PRECISION_COUNT;
     for (int i = 0; i < count; i++)
-        if (layers[i]->has_own_precision) precision = layers[i]->common.precision;
+        if (layers[i]->has_own_precision)
+            precision = FV_MIN(precision, layers[i]->common.precision);
+    if (precision == FV_PRECISION_COUNT) precision = FV_PRECISION_F64;
     return fv_set_precision(network, precision, false) == FV_OK ? fv_steal(&network) : NULL;
 }
 

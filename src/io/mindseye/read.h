@@ -18,8 +18,8 @@ fv_layer *fv_mindseye_read_layer(fv_mindseye_file *file, const cJSON *json, int 
 /* Returns a new layer from one with `nodes`. */
 fv_layer *fv_mindseye_read_network(fv_mindseye_file *file, const cJSON *json);
 
-/* Makes a network of borrowed layers, with the precision of the last that has one. `options` may be
- * NULL. */
+/* Makes a network of borrowed layers, with the finest of their precisions. `options` may be NULL.
+ */
 fv_layer *fv_mindseye_network_of(const cJSON *options, fv_layer *const *layers, int count);
 
 /* Lends its `name`, or else its class's. */
