@@ -15,8 +15,9 @@ static const flag flags[] = {
     REQUIRED_FLAG("--out", "OUT", TEXT, out, "the trained model; it ends in .json or .safetensors"),
     OPTIONAL_FLAG("--loss", "TYPE|JSON|FILE", TEXT, loss, "a layer (cross_entropy)"),
     OPTIONAL_FLAG("--optimizer", "NAME|JSON", TEXT, optimizer,
-                  "such as sgd, or {\"type\": \"adam\", \"lr\": 0.01} (adamw)"),
-    OPTIONAL_FLAG("--epochs", "N", COUNT, epochs, "passes over the data (1)"),
+                  "such as sgd or lbfgs, or {\"type\": \"adam\", \"lr\": 0.01} (adamw)"),
+    OPTIONAL_FLAG("--epochs", "N", COUNT, epochs,
+                  "passes over the data; for lbfgs and qqn, rounds of max_iter (20) steps (1)"),
     OPTIONAL_FLAG("--batch", "N", COUNT, batch, "items in a batch; the last may be short (32)"),
     OPTIONAL_FLAG("--no-shuffle", NULL, SWITCH, no_shuffle, "keeps the items in their order"),
     OPTIONAL_FLAG("--drop-last", NULL, SWITCH, drop_last, "leaves out a last batch that is short"),
@@ -149,6 +150,18 @@ static fv_status check_outcome(const training *t) {
     return fail_in(check_not_diverged(t->model), "training diverged, so nothing is saved");
 }
 
+static void print_stop_reason(const fv_optimizer *optimizer) {
+    static const char *const reasons[] = {[FV_STOP_GRADIENT] = "it converged, by tolerance_grad",
+                                          [FV_STOP_CHANGE] = "it converged, by tolerance_change",
+                                          [FV_STOP_TARGET] = "it reached its target",
+                                          [FV_STOP_ITERATIONS] = "it reached max_iter",
+                                          [FV_STOP_EVALUATIONS] = "it reached max_eval",
+                                          [FV_STOP_TIME] = "it reached max_seconds",
+                                          [FV_STOP_STALLED] = "it found no lower loss"};
+    fv_stop stop = fv_optimizer_stop_reason(optimizer);
+    if (stop != FV_STOP_NONE) fprintf(stderr, "fovea: the optimizer stopped: %s\n", reasons[stop]);
+}
+
 /* Of the weights that are saved, whose epoch has no report if it came before --resume. */
 static fv_status print_validation(const training *t, const fv_fit_options *options) {
     fv_fit_report report = options->patience ? t->best : t->last;
@@ -187,6 +200,7 @@ static fv_status run(const arguments *args) {
     TRY(check_data_sets_fit(&t.sets, t.model, options.batch));
 
     TRY(fv_fit(t.ctx, t.model, t.sets.training, &options));
+    print_stop_reason(t.optimizer);
     TRY(check_outcome(&t));
     TRY(fv_save(t.model, args->out));
     if (t.last.size > 0)

@@ -24,6 +24,7 @@
 #include <fovea/layer_class.h>
 #include <fovea/layers.h>
 #include <fovea/maths.h>
+#include <fovea/minimize.h>
 #include <fovea/object.h>
 #include <fovea/optimizer.h>
 #include <fovea/predictor.h>

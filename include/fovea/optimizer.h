@@ -22,13 +22,21 @@ FV_API fv_optimizer *fv_optimizer_new(fv_layer *layer, const char *type, const c
 /* The same from JSON such as {"type": "adamw", "lr": 0.01}. */
 FV_API fv_optimizer *fv_optimizer_from_json(fv_layer *layer, const char *json);
 
+/* The same as fv_optimizer_new for any parameters, whose names in the dictionary are those that
+ * `groups` matches. For lbfgs and qqn it may also hold f32 or f64 tensors, which fv_minimize
+ * changes in place; they must not overlap. Fails with FV_ERROR_ARGUMENT for any other entry, one
+ * that is there twice, or a tensor over the caller's memory. */
+FV_API fv_optimizer *fv_optimizer_over(const fv_dict *variables, const char *type,
+                                       const char *options);
+
 /* Changes options, such as "lr=0.0001", and keeps the state. `groups` and `schedule` are each
  * replaced whole. On failure nothing changes. */
 FV_API fv_status fv_optimizer_set(fv_optimizer *optimizer, const char *options);
 
 /* Reads an option that is one number; fails for any other. It also reads, after waiting for the
  * device, `step` (how many there have been), `skipped_steps`, `current_lr` (`lr` as the schedule
- * makes it for the next step) and the present `loss_scale`. */
+ * makes it for the next step) and the present `loss_scale`. For lbfgs and qqn it reads `step`,
+ * `evaluations` (of the loss, in all calls) and `loss` (where the last call stands) instead. */
 FV_API fv_status fv_optimizer_get_number(const fv_optimizer *optimizer, const char *option,
                                          double *value);
 
@@ -40,7 +48,8 @@ FV_API fv_status fv_optimizer_accumulate(fv_optimizer *optimizer, fv_result *los
 
 /* Updates each of its trainable parameters that has a gradient in `deltas`, and removes those
  * gradients. It runs on the context that made them. Fails with FV_ERROR_STATE for deltas that a
- * failed pass has marked, or that were made before a GPU reported a bad label. */
+ * failed pass has marked, or that were made before a GPU reported a bad label; and with
+ * FV_ERROR_OPTION for lbfgs and qqn, which fovea/minimize.h has. */
 FV_API fv_status fv_optimizer_step(fv_optimizer *optimizer, fv_deltas *deltas);
 
 FV_END_C

@@ -16,7 +16,7 @@ fv_status fv_draw_on_host(fv_context *ctx, fv_tensor *out, const fv_random_args 
     return fv_run(ctx->host, FV_OP_RANDOM, args, &state, 1, &out, 1);
 }
 
-static fv_status make_state(fv_context *ctx) {
+fv_status fv_ensure_random_state(fv_context *ctx) {
     if (ctx->random_state) return FV_OK;
     FV_OFF_TAPE(ctx);
     FV_SCOPED fv_tensor *state = fv_tensor_empty(ctx, FV_I64, FV_SHAPE(2));
@@ -26,7 +26,7 @@ static fv_status make_state(fv_context *ctx) {
 }
 
 static fv_tensor *next_own_draw(fv_context *ctx) {
-    if (make_state(ctx) != FV_OK) return NULL;
+    if (fv_ensure_random_state(ctx) != FV_OK) return NULL;
     FV_SCOPED fv_tensor *state = fv_copied(ctx, ctx->random_state, FV_I64, fv_row_major());
     FV_SCOPED fv_tensor *draw = state ? fv_tensor_slice(ctx->random_state, 0, 1, 1) : NULL;
     if (!draw || FV_MAP(ctx, draw, "draw + 1", {"draw", .tensor = draw}) != FV_OK) return NULL;

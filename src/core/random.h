@@ -18,6 +18,9 @@ static inline int64_t fv_next_host_draw(fv_context *ctx) {
 /* Sets the seed and starts its draws again. */
 fv_status fv_reseed(fv_context *ctx, int64_t seed);
 
+/* Gives the context its `random_state`, which it otherwise gets at its first draw. */
+fv_status fv_ensure_random_state(fv_context *ctx);
+
 /* Returns the i64 {seed, draw} of the next draw on the context's device, and moves on. */
 fv_tensor *fv_next_draw(fv_context *ctx);
 

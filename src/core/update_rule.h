@@ -10,7 +10,7 @@ enum { FV_METHOD_SGD, FV_METHOD_ADAM, FV_METHOD_ADAMW, FV_METHOD_RMSPROP, FV_MET
 /* The options of one parameter; those that its method lacks stay zero. */
 typedef struct fv_rule {
     double lr, weight_decay, momentum, dampening, betas[2], eps, alpha, lr_decay;
-    double initial_accumulator_value;
+    double initial_accumulator_value, lower, upper;
     fv_flag maximize, nesterov, amsgrad, centered, decay_norms_and_biases;
 } fv_rule;
 

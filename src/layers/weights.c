@@ -61,7 +61,7 @@ fv_status fv_replace_values(const fv_dict *parameters, fv_value_maker make, void
     return status;
 }
 
-static fv_device *device_of_values(const fv_dict *parameters) {
+fv_device *fv_device_of_values(const fv_dict *parameters) {
     for (int64_t i = 0; i < fv_dict_count(parameters); i++) {
         const fv_tensor *value = fv_parameter_tensor(fv_dict_at(parameters, i));
         if (value) return fv_device_of(value);
@@ -74,7 +74,7 @@ fv_status fv_ensure_values(const fv_dict *parameters) {
     FV_SCOPED fv_context *ctx = NULL;
     for (int64_t i = 0; i < fv_dict_count(parameters); i++) {
         if (fv_parameter_tensor(fv_dict_at(parameters, i))) continue;
-        if (!ctx) ctx = fv_context_on(device_of_values(parameters));
+        if (!ctx) ctx = fv_context_on(fv_device_of_values(parameters));
         FV_NEED(ctx && fv_parameter_value(fv_dict_at(parameters, i), ctx));
     }
     return FV_OK;

@@ -14,6 +14,9 @@ typedef fv_status (*fv_value_maker)(fv_parameter *parameter, const char *name, v
                                     fv_tensor **value);
 fv_status fv_replace_values(const fv_dict *parameters, fv_value_maker make, void *state);
 
+/* Where the first that has a value is, or else the host. */
+fv_device *fv_device_of_values(const fv_dict *parameters);
+
 /* Gives a value, from seed 0, to each that has none. It goes where the others are. */
 fv_status fv_ensure_values(const fv_dict *parameters);
 

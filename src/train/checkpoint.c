@@ -10,11 +10,13 @@
 #define PREFIX "checkpoint/"
 
 enum { VERSION = 1 };
+enum { PAIRS, VARIABLES, EVALUATIONS, SEARCH_COUNT };
 enum { SEED, DEVICE_DRAWS, HOST_DRAWS, RANDOM_COUNT };
 
 static const char *const slot_kinds[FV_STATE_SLOTS] = {"first/", "second/", "third/"};
 static const fv_spec one_integer = {.dtype = FV_I64}, one_number = {.dtype = FV_F64};
 static const fv_spec random_spec = {FV_I64, {1, {RANDOM_COUNT}}};
+static const fv_spec search_spec = {FV_I64, {1, {SEARCH_COUNT}}};
 
 static fv_buffer *full_name(const char *kind, const char *name) {
     fv_buffer *text = fv_buffer_new();
@@ -83,6 +85,18 @@ static fv_status put_random(fv_dict *tensors, fv_context *ctx) {
                              fv_tensor_new(FV_I64, random_spec.shape, random));
 }
 
+static fv_status put_search(fv_dict *tensors, const fv_optimizer *optimizer) {
+    const fv_history *history = &optimizer->history;
+    if (!history->rows) return FV_OK;
+    int64_t counts[SEARCH_COUNT] = {history->pairs, history->variables,
+                                    optimizer->outcome.evaluations};
+    FV_TRY(fv_checkpoint_put(tensors, "search/", "counts",
+                             fv_tensor_new(FV_I64, search_spec.shape, counts)));
+    FV_TRY(fv_checkpoint_put(tensors, "search/", "scale",
+                             fv_tensor_new(FV_F64, one_number.shape, &history->scale)));
+    return fv_checkpoint_put(tensors, "search/", "history", fv_ref(history->rows));
+}
+
 static fv_status put_optimizer(fv_dict *tensors, const fv_optimizer *optimizer) {
     FV_SCOPED fv_buffer *json = fv_optimizer_json(optimizer);
     FV_SCOPED fv_tensor *steps = fv_contiguous(NULL, optimizer->steps);
@@ -99,7 +113,7 @@ static fv_status put_optimizer(fv_dict *tensors, const fv_optimizer *optimizer) 
             if (state) FV_TRY(fv_checkpoint_put(tensors, slot_kinds[slot], name, fv_ref(state)));
         }
     }
-    return FV_OK;
+    return put_search(tensors, optimizer);
 }
 
 fv_status fv_checkpoint_write(fv_context *ctx, fv_layer *network, const fv_optimizer *optimizer,
@@ -199,6 +213,23 @@ static fv_status read_parameter_state(const fv_catalog *checkpoint, fv_optimizer
     return FV_OK;
 }
 
+/* A history of the wrong shape is dropped when it is next used. */
+static fv_status read_search(const fv_catalog *checkpoint, fv_optimizer *into) {
+    const fv_stored *stored = fv_catalog_find(checkpoint, PREFIX "search/history");
+    if (!stored) return FV_OK;
+    fv_history *history = &into->history;
+    int64_t counts[SEARCH_COUNT] = {0};
+    FV_TRY(fv_checkpoint_get(checkpoint, "search/", "counts", search_spec, counts));
+    FV_TRY(fv_checkpoint_get(checkpoint, "search/", "scale", one_number, &history->scale));
+    if (!fv_is_saved_count(counts[PAIRS]) || !fv_is_saved_count(counts[EVALUATIONS]))
+        return fv_fail(FV_ERROR_FORMAT, "the counts of its search are out of range");
+    history->pairs = counts[PAIRS];
+    history->variables = counts[VARIABLES];
+    into->outcome.evaluations = counts[EVALUATIONS];
+    FV_NEED(history->rows = fv_catalog_read(checkpoint, stored));
+    return FV_OK;
+}
+
 static fv_status read_state(const fv_catalog *checkpoint, fv_optimizer *into,
                             const fv_optimizer *present) {
     if (into->settings.policy.method != present->settings.policy.method)
@@ -210,6 +241,7 @@ static fv_status read_state(const fv_catalog *checkpoint, fv_optimizer *into,
                        "it does not fit the model: its optimizer has %lld parameters, not %d",
                        (long long)count, into->count);
     for (int i = 0; i < into->count; i++) FV_TRY(read_parameter_state(checkpoint, into, i));
+    FV_TRY(read_search(checkpoint, into));
     into->planned_steps = present->planned_steps;
     return fv_checkpoint_get(checkpoint, "tally", "", fv_spec_of(into->tally),
                              fv_address(into->tally));

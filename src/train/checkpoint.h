@@ -8,6 +8,11 @@
 
 fv_status fv_checkpoint_check_name(const char *path);
 
+/* Whether a count from a file is one that can be counted on from. */
+static inline bool fv_is_saved_count(int64_t value) {
+    return value >= 0 && value < INT64_MAX / 4;
+}
+
 /* Adds a tensor, which it takes, to those that are to be written. */
 fv_status fv_checkpoint_put(fv_dict *tensors, const char *kind, const char *name,
                             fv_tensor *tensor);

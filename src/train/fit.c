@@ -3,8 +3,12 @@
 
 #include "core/os.h"
 #include "core/random.h"
+#include "train/descent.h"
+#include "train/full_batch.h"
 #include "train/progress.h"
 #include "train/score.h"
+
+enum { ITERATIONS_IN_EPOCH = 20 }; /* of an optimizer that searches, unless it has a max_iter */
 
 typedef struct loop {
     const fv_fit_options *options;
@@ -16,7 +20,10 @@ typedef struct loop {
     fv_progress progress;
     int64_t checked_steps; /* those of this epoch that the device is known to have done well */
     double started;
-    bool stopped; /* by on_report */
+    bool stopped; /* by on_report, or by an optimizer that searches */
+    bool searches;
+    fv_full_batch full_batch; /* these two are for such an optimizer */
+    fv_descent descent;
 } loop;
 
 /* Fisher and Yates, from one draw on the host, so that the order is the same on every device. */
@@ -90,7 +97,7 @@ static fv_status fill_report(loop *l, bool finished, fv_fit_report *report) {
                               .validation_accuracy = NAN};
     fv_readings readings;
     FV_TRY(fv_optimizer_read(l->step->optimizer, l->step->ctx, true, &readings));
-    report->lr = readings.rate;
+    report->lr = l->searches ? NAN : readings.rate;
     report->skipped_steps = (int64_t)readings.tally[FV_TALLY_SKIPPED];
     if (finished && l->options->validation) FV_TRY(validate(l, report));
     report->best_epoch = l->run.stopping.best_epoch;
@@ -107,7 +114,7 @@ static fv_status tell(loop *l, bool finished) {
     fv_fit_report report;
     FV_TRY(fill_report(l, finished, &report));
     if (shows) fv_progress_show(&l->progress, &report);
-    if (calls) l->stopped = !options->on_report(&report, options->user);
+    if (calls) l->stopped |= !options->on_report(&report, options->user);
     return FV_OK;
 }
 
@@ -131,6 +138,24 @@ static fv_status take_step(loop *l, bool *has_ended) {
     return FV_OK;
 }
 
+/* The step of an optimizer that searches: one iteration, on all the data. */
+static fv_status take_iteration(loop *l, bool *has_ended) {
+    FV_TRY(fv_descent_iterate(&l->descent));
+    const fv_search_outcome *outcome = &l->step->optimizer->outcome;
+    l->run.loss[FV_LOSS_SUM] = outcome->loss;
+    l->run.loss[FV_LOSS_WEIGHT] = 1;
+    l->checked_steps = ++l->run.step;
+    l->run.steps_in_all++;
+    l->stopped = outcome->stop != FV_STOP_NONE;
+    *has_ended = l->stopped || l->run.step >= l->step_count;
+    return FV_OK;
+}
+
+static fv_status save(void *state) {
+    const loop *l = state;
+    return fv_run_save(&l->run, l->step, l->options, fv_data_size(l->batches.data));
+}
+
 static bool is_over(const loop *l) {
     return l->stopped || l->run.epoch >= l->options->epochs ||
            fv_stopping_is_due(&l->run.stopping, l->options, l->run.epoch);
@@ -139,7 +164,8 @@ static bool is_over(const loop *l) {
 /* The checkpoint comes last, so that it has what on_report changed. */
 static fv_status advance(loop *l, bool *finished) {
     fv_run_state *run = &l->run;
-    if (take_step(l, finished) != FV_OK) return fail_next_step(l);
+    if ((l->searches ? take_iteration(l, finished) : take_step(l, finished)) != FV_OK)
+        return fail_next_step(l);
     FV_TRY(tell(l, *finished));
     if (*finished) {
         run->epoch++;
@@ -150,29 +176,44 @@ static fv_status advance(loop *l, bool *finished) {
     bool is_due = every > 0 ? run->steps_in_all % every == 0 : *finished;
     if (!l->options->checkpoint || !(is_due || is_over(l))) return FV_OK;
     FV_TRY(catch_up(l));
-    return fv_run_save(run, l->step, l->options, fv_data_size(l->batches.data));
+    return l->searches ? fv_descent_rewound(&l->descent, save, l) : save(l);
 }
 
+/* To a search all epochs are the first, so that its objective never changes. */
 static fv_status run_epoch(loop *l) {
     fv_context *ctx = l->step->ctx;
-    if (l->order && l->run.batch == 0) l->run.shuffle_draw = fv_next_host_draw(ctx);
+    bool is_new_order = l->searches ? l->run.steps_in_all == 0 : l->run.batch == 0;
+    if (l->order && is_new_order) l->run.shuffle_draw = fv_next_host_draw(ctx);
     if (l->order)
         shuffle(l->order, fv_data_size(l->batches.data), (uint64_t)ctx->modes->seed,
                 (uint64_t)l->run.shuffle_draw);
-    l->batches.epoch = l->run.epoch;
+    l->batches.epoch = l->searches ? 0 : l->run.epoch;
     l->checked_steps = l->run.step;
     for (bool finished = false; !finished && !l->stopped;) FV_TRY(advance(l, &finished));
     return FV_OK;
 }
 
-static fv_status run_all(loop *l) {
+static fv_status plan_search(loop *l) {
     fv_step *step = l->step;
+    int64_t iterations = step->optimizer->settings.search.max_iter;
+    l->step_count = iterations > 0 ? iterations : ITERATIONS_IN_EPOCH;
+    l->full_batch = (fv_full_batch){step, &l->batches, &l->run.batch};
+    return fv_descent_begin(&l->descent, step->ctx, step->optimizer,
+                            fv_full_batch_function(&l->full_batch));
+}
+
+static fv_status plan_steps(loop *l) {
     int64_t batch_count = fv_batches_count(&l->batches);
     l->step_count = batch_count < 0 ? -1 : (batch_count - 1) / l->options->accumulate + 1;
-    FV_TRY(fv_run_begin(&l->run, step, l->options, fv_data_size(l->batches.data)));
     double steps_left =
         (double)(l->options->epochs - l->run.epoch) * (double)l->step_count - (double)l->run.step;
-    if (!is_over(l)) FV_TRY(fv_optimizer_plan(step->optimizer, step->ctx, steps_left));
+    return is_over(l) ? FV_OK : fv_optimizer_plan(l->step->optimizer, l->step->ctx, steps_left);
+}
+
+static fv_status run_all(loop *l) {
+    fv_step *step = l->step;
+    FV_TRY(fv_run_begin(&l->run, step, l->options, fv_data_size(l->batches.data)));
+    FV_TRY(l->searches ? plan_search(l) : plan_steps(l));
     while (!is_over(l)) FV_TRY(run_epoch(l));
     return fv_stopping_restore(&l->run.stopping, step->ctx, step->network);
 }
@@ -201,9 +242,11 @@ fv_status fv_fit(fv_context *ctx, fv_layer *network, fv_data *data, const fv_fit
                .feeder = &feeder},
               order,
               .progress = fv_progress_on(chosen.progress, chosen.epochs, chosen.validation != NULL),
-              .started = started};
+              .started = started,
+              .searches = fv_optimizer_searches(step->optimizer)};
     fv_status status = run_all(&l);
     fv_progress_finish(&l.progress);
+    fv_descent_free(&l.descent);
     fv_unref(l.run.stopping.best_weights);
     return status;
 }

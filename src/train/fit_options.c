@@ -86,5 +86,11 @@ fv_step *fv_fit_make_step(fv_context *given, fv_layer *network, const fv_fit_opt
     FV_SCOPED fv_optimizer *optimizer = options->optimizer == default_options.optimizer
                                             ? fv_adamw(network, NULL)
                                             : fv_ref(options->optimizer);
-    return fv_step_new(ctx, network, loss, optimizer);
+    if (!FV_IS(loss, LAYER) || !FV_IS(optimizer, OPTIMIZER)) return NULL;
+    if (fv_optimizer_searches(optimizer) && options->accumulate > 1)
+        return FV_FAIL_NULL(
+            FV_ERROR_OPTION,
+            "fv_fit: accumulate does not apply to %s, whose steps take all the data",
+            fv_optimizer_type(optimizer).text);
+    return fv_step_make(ctx, network, loss, optimizer);
 }

@@ -120,7 +120,7 @@ static fv_status note_norm(fv_layer *layer, const fv_path *path, void *norms) {
 
 fv_status fv_find_norms_and_biases(fv_optimizer *optimizer) {
     FV_SCOPED_TABLE fv_table norms = {0};
-    FV_TRY(fv_walk(optimizer->layer, note_norm, &norms));
+    if (optimizer->layer) FV_TRY(fv_walk(optimizer->layer, note_norm, &norms));
     for (int i = 0; i < optimizer->count; i++) {
         fv_trained *trained = &optimizer->trained[i];
         bool is_vector =

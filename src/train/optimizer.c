@@ -1,9 +1,9 @@
 /* Making optimizers, and their options. */
 #include "train/optimizer.h"
 
-#define METHODS "sgd|adam|adamw|rmsprop|adagrad"
-#define NESTED_OPTIONS "groups|schedule"
+#define METHODS "sgd|adam|adamw|rmsprop|adagrad|lbfgs|qqn"
 #define READINGS "step|skipped_steps|loss_scale|current_lr"
+#define SEARCH_READINGS "step|evaluations|loss"
 #define NOT_NEGATIVE "[0, inf)"
 
 enum { CURRENT_RATE = 3 }; /* among the readings; the others are in the order of the tally */
@@ -34,6 +34,24 @@ enum { CURRENT_RATE = 3 }; /* among the readings; the others are in the order of
     RULE(betas, NUMBER_PAIR, "[0.9, 0.999]", "[0, 1)"), EPS("1e-8"),                               \
         RULE(amsgrad, BOOL, "false", NULL)
 
+#define SEARCH(name, ...) OPTION(search.name, name, __VA_ARGS__)
+#define ANY_OR_NULL "(-inf, inf)|null"
+
+static const fv_option search_options[] = {RULE(lower, NUMBER, "-1e308", ANY_OR_NULL),
+                                           RULE(upper, NUMBER, "1e308", ANY_OR_NULL),
+                                           RULE(weight_decay, NUMBER, "0", NOT_NEGATIVE),
+                                           RULE(decay_norms_and_biases, BOOL, "true", NULL),
+                                           SEARCH(history_size, INT, "10", "[1, 1000]"),
+                                           SEARCH(max_iter, INT, "null", FV_POSITIVE),
+                                           SEARCH(max_eval, INT, "null", FV_POSITIVE),
+                                           SEARCH(max_seconds, NUMBER, "null", "(0, inf)"),
+                                           SEARCH(target, NUMBER, "-1e308", ANY_OR_NULL),
+                                           SEARCH(tolerance_grad, NUMBER, "1e-7", NOT_NEGATIVE),
+                                           SEARCH(tolerance_change, NUMBER, "1e-9", NOT_NEGATIVE),
+                                           SEARCH(c1, NUMBER, "1e-4", "(0, 1)"),
+                                           SEARCH(c2, NUMBER, "0.9", "(0, 1)"),
+                                           {0}};
+
 static const fv_option *const method_options[] = {
     [FV_METHOD_SGD] = OPTIONS("0.001", "0", MOMENTUM, RULE(dampening, NUMBER, "0", "[0, 1]"),
                               RULE(nesterov, BOOL, "false", NULL)),
@@ -44,10 +62,18 @@ static const fv_option *const method_options[] = {
     [FV_METHOD_ADAGRAD] =
         OPTIONS("0.01", "0", RULE(lr_decay, NUMBER, "0", NOT_NEGATIVE),
                 RULE(initial_accumulator_value, NUMBER, "0", NOT_NEGATIVE), EPS("1e-10")),
+    [FV_METHOD_LBFGS] = search_options,
+    [FV_METHOD_QQN] = search_options,
 };
 
 const fv_option *fv_method_options(int method) {
     return method_options[method];
+}
+
+/* The keys that its table lacks. Only JSON has a `type`. */
+static const char *other_keys(int method, bool is_json) {
+    const char *keys = fv_method_searches(method) ? "type|groups" : "type|groups|schedule";
+    return is_json ? keys : keys + strlen("type|");
 }
 
 static fv_status fail_in_method(int method) {
@@ -62,7 +88,23 @@ static fv_status find_method(const char *type, int *method) {
     return fv_guess_fail(&guess, FV_ERROR_OPTION, "optimizer");
 }
 
+fv_status fv_optimizer_check_steps(const fv_optimizer *optimizer) {
+    if (!fv_optimizer_searches(optimizer)) return FV_OK;
+    return fv_fail(FV_ERROR_OPTION,
+                   "%s evaluates the loss many times in a step: use it with fv_fit or fv_minimize",
+                   fv_optimizer_type(optimizer).text);
+}
+
+static fv_status check_search(const fv_search_settings *search) {
+    if (search->c1 <= search->c2) return FV_OK;
+    return fv_fail(FV_ERROR_OPTION, "c1 must not be above c2, got %s and %s",
+                   fv_number_text(search->c1).text, fv_number_text(search->c2).text);
+}
+
 fv_status fv_rule_check(const fv_rule *rule) {
+    if (rule->lower > rule->upper)
+        return fv_fail(FV_ERROR_OPTION, "lower must not be above upper, got %s and %s",
+                       fv_number_text(rule->lower).text, fv_number_text(rule->upper).text);
     if (!rule->nesterov || (rule->momentum > 0 && rule->dampening == 0)) return FV_OK;
     return fv_fail(FV_ERROR_OPTION,
                    "nesterov needs a momentum above 0 and a dampening of 0, got %s and %s",
@@ -84,6 +126,7 @@ int fv_rule_stages(int method, const fv_rule *rule) {
 static bool is_same_work(const fv_optimizer *optimizer, const fv_optimizer_settings *settings,
                          const fv_rule *rules) {
     int method = settings->policy.method;
+    if (fv_method_searches(method)) return false;
     for (int i = 0; optimizer->rules && i < optimizer->count; i++)
         if (fv_rule_stages(method, &rules[i]) != fv_rule_stages(method, &optimizer->rules[i]))
             return false;
@@ -101,6 +144,7 @@ static fv_status adopt(fv_optimizer *optimizer, fv_optimizer_settings settings,
                        const cJSON *given) {
     const cJSON *schedule = fv_json_get(given, "schedule"), *groups = fv_json_get(given, "groups");
     FV_TRY(fv_rule_check(&settings.rule));
+    FV_TRY(check_search(&settings.search));
     if (schedule && fv_schedule_read(schedule, &settings.policy.schedule) != FV_OK)
         return fv_fail_within("schedule");
     FV_SCOPED_JSON cJSON *earlier = NULL;
@@ -127,6 +171,7 @@ static void destroy(void *self) {
     fv_optimizer *optimizer = self;
     for (int i = 0; optimizer->trained && i < optimizer->count; i++)
         fv_unref_all(optimizer->trained[i].state, FV_STATE_SLOTS);
+    fv_history_free(&optimizer->history);
     fv_free(optimizer->trained);
     fv_free(optimizer->rules);
     fv_unref(optimizer->groups);
@@ -139,16 +184,17 @@ static void destroy(void *self) {
 }
 
 typedef struct owner {
-    fv_layer *layer;
+    fv_layer *layer;     /* may be NULL if there are parameters */
     fv_dict *parameters; /* NULL for those that the layer has now */
 } owner;
 
 static fv_status set_up(fv_optimizer *optimizer, owner of, int method, const cJSON *given,
-                        const char *other_keys) {
+                        bool is_json) {
     fv_optimizer_settings settings = {.policy.method = method};
-    FV_TRY(fv_options_read(method_options[method], given, other_keys, &settings));
+    FV_TRY(fv_options_read(method_options[method], given, other_keys(method, is_json), &settings));
+    optimizer->outcome.loss = NAN;
     optimizer->layer = fv_ref(of.layer);
-    optimizer->replacements = fv_replacement_count(of.layer);
+    optimizer->replacements = of.layer ? fv_replacement_count(of.layer) : 0;
     optimizer->parameters =
         of.parameters ? fv_ref(of.parameters) : fv_named_parameters(of.layer, NULL);
     FV_NEED(optimizer->parameters);
@@ -163,10 +209,10 @@ static fv_status set_up(fv_optimizer *optimizer, owner of, int method, const cJS
 }
 
 /* A NULL `given` passes its error on. */
-static fv_optimizer *make(owner of, int method, const cJSON *given, const char *other_keys) {
+static fv_optimizer *make(owner of, int method, const cJSON *given, bool is_json) {
     FV_SCOPED fv_optimizer *optimizer =
         given ? fv_object_new(FV_TYPE_OPTIMIZER, sizeof *optimizer, destroy) : NULL;
-    if (optimizer && set_up(optimizer, of, method, given, other_keys) == FV_OK)
+    if (optimizer && set_up(optimizer, of, method, given, is_json) == FV_OK)
         return fv_steal(&optimizer);
     fail_in_method(method);
     return NULL;
@@ -176,7 +222,16 @@ fv_optimizer *fv_optimizer_new(fv_layer *layer, const char *type, const char *op
     int method;
     if (!FV_IS(layer, LAYER) || !FV_GIVEN(type) || find_method(type, &method) != FV_OK) return NULL;
     FV_SCOPED_JSON cJSON *given = fv_json_from_options(options);
-    return make((owner){layer, NULL}, method, given, NESTED_OPTIONS);
+    return make((owner){layer, NULL}, method, given, false);
+}
+
+fv_optimizer *fv_optimizer_over(const fv_dict *variables, const char *type, const char *options) {
+    int method;
+    if (!FV_IS(variables, DICT) || !FV_GIVEN(type) || find_method(type, &method) != FV_OK)
+        return NULL;
+    FV_SCOPED fv_dict *parameters = fv_variables_as_parameters(variables, method);
+    FV_SCOPED_JSON cJSON *given = parameters ? fv_json_from_options(options) : NULL;
+    return make((owner){NULL, parameters}, method, given, false);
 }
 
 fv_optimizer *fv_sgd(fv_layer *layer, const char *options) {
@@ -199,6 +254,14 @@ fv_optimizer *fv_adagrad(fv_layer *layer, const char *options) {
     return fv_optimizer_new(layer, "adagrad", options);
 }
 
+fv_optimizer *fv_lbfgs(fv_layer *layer, const char *options) {
+    return fv_optimizer_new(layer, "lbfgs", options);
+}
+
+fv_optimizer *fv_qqn(fv_layer *layer, const char *options) {
+    return fv_optimizer_new(layer, "qqn", options);
+}
+
 static fv_optimizer *make_from_json(owner of, const char *json) {
     FV_SCOPED_JSON cJSON *given = fv_json_parse(json, strlen(json));
     if (!given) {
@@ -211,7 +274,7 @@ static fv_optimizer *make_from_json(owner of, const char *json) {
                             fv_json_describe(type).text);
     int method;
     if (find_method(fv_json_word(type), &method) != FV_OK) return NULL;
-    return make(of, method, given, "type|" NESTED_OPTIONS);
+    return make(of, method, given, true);
 }
 
 fv_optimizer *fv_optimizer_from_json(fv_layer *layer, const char *json) {
@@ -229,28 +292,34 @@ fv_status fv_optimizer_set(fv_optimizer *optimizer, const char *options) {
     FV_SCOPED_JSON cJSON *given = fv_json_from_options(options);
     fv_optimizer_settings settings = optimizer->settings;
     int method = settings.policy.method;
-    bool is_set =
-        given &&
-        fv_options_change(method_options[method], given, NESTED_OPTIONS, &settings) == FV_OK &&
-        adopt(optimizer, settings, given) == FV_OK;
+    bool is_set = given &&
+                  fv_options_change(method_options[method], given, other_keys(method, false),
+                                    &settings) == FV_OK &&
+                  adopt(optimizer, settings, given) == FV_OK;
     return is_set ? FV_OK : fail_in_method(method);
 }
 
 static fv_status take_reading(const fv_optimizer *optimizer, int reading, double *value) {
     fv_readings readings;
     FV_TRY(fv_optimizer_read(optimizer, NULL, reading == CURRENT_RATE, &readings));
-    *value = reading == CURRENT_RATE ? readings.rate : readings.tally[reading];
+    const fv_search_outcome *outcome = &optimizer->outcome;
+    double of_search[] = {readings.tally[FV_TALLY_STEPS], (double)outcome->evaluations,
+                          outcome->loss};
+    *value = reading == CURRENT_RATE            ? readings.rate
+             : fv_optimizer_searches(optimizer) ? of_search[reading]
+                                                : readings.tally[reading];
     return FV_OK;
 }
 
 fv_status fv_optimizer_get_number(const fv_optimizer *optimizer, const char *option,
                                   double *value) {
     FV_NEED(FV_IS(optimizer, OPTIMIZER) && FV_GIVEN(option) && FV_GIVEN(value));
-    int reading = fv_word_index(READINGS, option), method = optimizer->settings.policy.method;
+    const char *readings = fv_optimizer_searches(optimizer) ? SEARCH_READINGS : READINGS;
+    int reading = fv_word_index(readings, option), method = optimizer->settings.policy.method;
     if (reading >= 0) return take_reading(optimizer, reading, value);
     const fv_option *row = fv_option_find(method_options[method], option);
     fv_status status = row ? fv_option_number(row, &optimizer->settings, value)
-                           : fv_fail_unknown_option(method_options[method], READINGS, option);
+                           : fv_fail_unknown_option(method_options[method], readings, option);
     return status == FV_OK ? FV_OK : fail_in_method(method);
 }
 
@@ -265,8 +334,10 @@ fv_buffer *fv_optimizer_json(const fv_optimizer *optimizer) {
     fv_buffer_print(out, "{\"type\": \"%s\"", fv_word_at(METHODS, method).text);
     for (const fv_option *option = method_options[method]; option->name; option++)
         fv_print_option(out, option, &optimizer->settings);
-    fv_buffer_print(out, ", \"schedule\": ");
-    fv_schedule_print(out, &optimizer->settings.policy.schedule);
+    if (!fv_method_searches(method)) {
+        fv_buffer_print(out, ", \"schedule\": ");
+        fv_schedule_print(out, &optimizer->settings.policy.schedule);
+    }
     fv_buffer_print(out, ", %s", optimizer->groups->data + 1); /* it brings the closing brace */
     return fv_buffer_finish(out);
 }

@@ -5,8 +5,9 @@
 
 #include "core/ops.h"
 #include "layers/weights.h"
+#include "train/history.h"
 
-#include <fovea/optimizer.h>
+#include <fovea/minimize.h>
 
 #include <math.h>
 
@@ -14,11 +15,33 @@
 
 enum { FV_SCALING_OFF, FV_SCALING_ON, FV_SCALING_AUTO };
 
+/* The methods that search along a path. No device's update knows them. */
+enum { FV_METHOD_LBFGS = FV_METHOD_ADAGRAD + 1, FV_METHOD_QQN };
+
+/* Marks a parameter that stands for a tensor given to fv_optimizer_over. */
+enum { FV_WEIGHT_INPUT = 1 << 16 };
+
+/* Options must be finite, so a bound or a target this far out stands for none. */
+#define FV_NO_LIMIT 1e308
+
+typedef struct fv_search_settings {
+    int64_t history_size;
+    int64_t max_iter, max_eval; /* 0 for none, like `max_seconds` */
+    double max_seconds, target, tolerance_grad, tolerance_change, c1, c2;
+} fv_search_settings;
+
+typedef struct fv_search_outcome {
+    int64_t evaluations;
+    double loss;
+    fv_stop stop;
+} fv_search_outcome;
+
 typedef struct fv_optimizer_settings {
     fv_rule rule; /* first, so that a group can read its options with the same table */
     fv_policy policy;
     int loss_scaling;
     double loss_scale; /* to start from */
+    fv_search_settings search;
 } fv_optimizer_settings;
 
 enum { FV_STATE_SLOTS = FV_UPDATE_SLOTS - 1 };
@@ -32,7 +55,7 @@ typedef struct fv_trained {
 
 struct fv_optimizer {
     fv_object object;
-    fv_layer *layer;
+    fv_layer *layer;       /* NULL if it was made over a dictionary */
     uint64_t replacements; /* the layer's count when the parameters were listed */
     fv_dict *parameters;
     int count;
@@ -47,15 +70,30 @@ struct fv_optimizer {
     fv_tensor *sent_policy, *sent_rules; /* NULL before the first step */
     bool is_sent;
     uint64_t revision; /* raised whenever an update recorded earlier would be wrong */
+
+    fv_history history; /* these two are for the methods that search */
+    fv_search_outcome outcome;
 };
 
+static inline bool fv_method_searches(int method) {
+    return method >= FV_METHOD_LBFGS;
+}
+
+static inline bool fv_optimizer_searches(const fv_optimizer *optimizer) {
+    return fv_method_searches(optimizer->settings.policy.method);
+}
+
 static inline fv_status fv_optimizer_check_current(const fv_optimizer *optimizer) {
+    if (!optimizer->layer) return FV_OK;
     return fv_check_not_replaced(optimizer->layer, optimizer->replacements, "optimizer");
 }
 
 /* optimizer.c */
 
 fv_short_text fv_optimizer_type(const fv_optimizer *optimizer);
+
+/* Fails for one that searches, and so cannot step from a gradient alone. */
+fv_status fv_optimizer_check_steps(const fv_optimizer *optimizer);
 
 /* The table of an optimizer's options, all but `groups` and `schedule`. */
 const fv_option *fv_method_options(int method);
@@ -77,6 +115,11 @@ fv_optimizer *fv_optimizer_like(const fv_optimizer *other, const char *json);
 
 /* Exchanges the options and state of two optimizers of the same parameters. */
 void fv_optimizer_swap(fv_optimizer *a, fv_optimizer *b);
+
+/* variables.c */
+
+/* Returns a new dictionary in which parameters stand for the tensors. */
+fv_dict *fv_variables_as_parameters(const fv_dict *variables, int method);
 
 /* groups.c */
 

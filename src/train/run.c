@@ -94,10 +94,6 @@ static fv_status check_terms(const fv_catalog *checkpoint, const terms *present)
     return FV_OK;
 }
 
-static bool is_count(int64_t value) {
-    return value >= 0 && value < INT64_MAX / 4;
-}
-
 /* The checkpoint's options replace the optimizer's, which must not hide a change that was meant. */
 static fv_status read_state(const fv_catalog *checkpoint, fv_run_state *run) {
     int64_t present = run->first_options;
@@ -105,8 +101,9 @@ static fv_status read_state(const fv_catalog *checkpoint, fv_run_state *run) {
         FV_TRY(fv_checkpoint_get(checkpoint, "run/", f->name, (fv_spec){.dtype = f->dtype},
                                  (char *)run + f->offset));
     int64_t best = run->stopping.best_epoch;
-    if (!is_count(run->epoch) || !is_count(run->step) || !is_count(run->batch) ||
-        !is_count(run->steps_in_all) || best < -1 || best >= run->epoch)
+    if (!fv_is_saved_count(run->epoch) || !fv_is_saved_count(run->step) ||
+        !fv_is_saved_count(run->batch) || !fv_is_saved_count(run->steps_in_all) || best < -1 ||
+        best >= run->epoch)
         return fv_fail(FV_ERROR_FORMAT, "its position in the data is out of range");
     FV_SCOPED_MEMORY char *saved = fv_checkpoint_optimizer(checkpoint);
     FV_NEED(saved);

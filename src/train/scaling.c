@@ -16,7 +16,7 @@ bool fv_optimizer_scales(const fv_optimizer *optimizer, const fv_layer *layer) {
     if (optimizer->settings.loss_scaling != FV_SCALING_AUTO)
         return optimizer->settings.loss_scaling == FV_SCALING_ON;
     bool has_f16 = false;
-    fv_walk(layer, note_f16, &has_f16);
+    if (layer) fv_walk(layer, note_f16, &has_f16);
     return has_f16;
 }
 
@@ -26,7 +26,7 @@ fv_status fv_accumulate_scaled(fv_optimizer *optimizer, fv_result *loss, fv_delt
     FV_SCOPED fv_context *ctx = fv_context_for(loss->node->ctx, fv_device_of(loss->tensor));
     FV_NEED(ctx);
     /* The update would move it too, but passes may be recorded before that. */
-    if (fv_weights_device(optimizer->layer) == ctx->device)
+    if (fv_device_of_values(optimizer->parameters) == ctx->device)
         FV_TRY(fv_keep_on(ctx, &optimizer->tally, fv_spec_of(optimizer->tally), fv_row_major(), 0,
                           &optimizer->revision));
     FV_SCOPED fv_tensor *element = fv_tensor_slice(optimizer->tally, 0, FV_TALLY_LOSS_SCALE, 1);

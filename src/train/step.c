@@ -16,10 +16,7 @@ static void destroy(void *self) {
     fv_unref(step->ctx);
 }
 
-fv_step *fv_step_new(fv_context *ctx, fv_layer *network, fv_layer *loss, fv_optimizer *optimizer) {
-    if (!FV_IS(ctx, CONTEXT) || !FV_IS(network, LAYER) || !FV_IS(loss, LAYER) ||
-        !FV_IS(optimizer, OPTIMIZER))
-        return NULL;
+fv_step *fv_step_make(fv_context *ctx, fv_layer *network, fv_layer *loss, fv_optimizer *optimizer) {
     FV_SCOPED fv_step *step = fv_object_new(FV_TYPE_STEP, sizeof *step, destroy);
     if (!step) return NULL;
     step->ctx = fv_ref(ctx);
@@ -35,6 +32,13 @@ fv_step *fv_step_new(fv_context *ctx, fv_layer *network, fv_layer *loss, fv_opti
         fv_to(loss, ctx) != FV_OK)
         return NULL;
     return fv_steal(&step);
+}
+
+fv_step *fv_step_new(fv_context *ctx, fv_layer *network, fv_layer *loss, fv_optimizer *optimizer) {
+    if (!FV_IS(ctx, CONTEXT) || !FV_IS(network, LAYER) || !FV_IS(loss, LAYER) ||
+        !FV_IS(optimizer, OPTIMIZER) || fv_optimizer_check_steps(optimizer) != FV_OK)
+        return NULL;
+    return fv_step_make(ctx, network, loss, optimizer);
 }
 
 static fv_status check_loss(const fv_result *loss) {

@@ -30,6 +30,9 @@ struct fv_step {
     fv_storage *arena;                      /* that their tapes share */
 };
 
+/* fv_step_new without its checks. With an optimizer that searches, it may only accumulate. */
+fv_step *fv_step_make(fv_context *ctx, fv_layer *network, fv_layer *loss, fv_optimizer *optimizer);
+
 /* Queues the work, one primitive after another. */
 fv_status fv_step_run_eagerly(fv_step *step, fv_work work, fv_tensor *const *batch, int count);
 

@@ -167,6 +167,7 @@ fv_status fv_optimizer_apply(fv_optimizer *optimizer, fv_context *ctx, fv_tensor
 
 fv_status fv_optimizer_step(fv_optimizer *optimizer, fv_deltas *deltas) {
     FV_NEED(FV_IS(optimizer, OPTIMIZER) && FV_IS(deltas, DELTAS));
+    FV_TRY(fv_optimizer_check_steps(optimizer));
     FV_TRY(fv_optimizer_check_current(optimizer));
     if (fv_deltas_are_spoilt(deltas))
         return fv_fail(FV_ERROR_STATE,
