@@ -120,11 +120,11 @@ static fv_stop reason_to_stop(const fv_descent *descent) {
 }
 
 /* Keeps the lowest probe in `best`. `*is_met` says whether one met the Wolfe conditions. */
-static fv_status search_line(fv_descent *descent, double slope, bool *is_met) {
-    const fv_search_settings *settings = &descent->optimizer->settings.search;
+static fv_status search_line(fv_descent *descent, bool *is_met) {
     const fv_point *here = &descent->here;
-    fv_line_search search =
-        fv_line_search_from((fv_probe){0, here->loss, slope}, settings->c1, settings->c2);
+    fv_line_search search;
+    FV_TRY(fv_search_path_choose(&descent->path, &search));
+    if (!(search.start.slope < 0) || isinf(search.start.slope)) return FV_OK;
     double rounding = fabs(here->loss) * (here->x->dtype == FV_F64 ? DBL_EPSILON : FLT_EPSILON);
     double t = 1;
     for (int i = 0; i < MOST_PROBES && !fv_line_search_is_spent(&search, rounding); i++) {
@@ -144,10 +144,8 @@ static fv_status search_line(fv_descent *descent, double slope, bool *is_met) {
 /* Moves to the search's lowest probe, if it found any, whatever else has failed. */
 static fv_status search_and_move(fv_descent *descent, bool *is_met) {
     fv_point from = descent->here;
-    double slope;
     descent->best.loss = NAN;
-    FV_TRY(fv_search_path_choose(&descent->path, &slope));
-    fv_status status = slope < 0 && isfinite(slope) ? search_line(descent, slope, is_met) : FV_OK;
+    fv_status status = search_line(descent, is_met);
     if (isnan(descent->best.loss)) return status;
     descent->here = descent->best;
     descent->best = from;

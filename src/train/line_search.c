@@ -9,16 +9,18 @@
 #define LEAST_SHARE 1e-4 /* of a stride to keep, however high the loss leapt */
 #define NARROW 0.1
 
-fv_line_search fv_line_search_from(fv_probe start, double c1, double c2) {
-    return (fv_line_search){start, c1, c2, start, start, .widths = {INFINITY, INFINITY}};
+fv_line_search fv_line_search_from(fv_probe start, double bending, double c1, double c2) {
+    return (fv_line_search){start, bending, c1, c2, start, start, .widths = {INFINITY, INFINITY}};
 }
 
 static bool falls_enough(const fv_line_search *search, fv_probe probe) {
     return probe.loss <= search->start.loss + search->c1 * probe.t * search->start.slope;
 }
 
+/* A curve that speeds up would steepen under a constant gradient, which is not held against it. */
 bool fv_line_search_accepts(const fv_line_search *search, fv_probe probe) {
-    return falls_enough(search, probe) && fabs(probe.slope) <= -search->c2 * search->start.slope;
+    double unchanged = search->start.slope + probe.t * fmin(search->bending, 0);
+    return falls_enough(search, probe) && fabs(probe.slope) <= -search->c2 * unchanged;
 }
 
 /* The minimum of the cubic with these two values and slopes; NaN if it has none. */

@@ -12,6 +12,7 @@ typedef struct fv_probe {
 
 typedef struct fv_line_search {
     fv_probe start; /* whose slope is negative */
+    double bending; /* how fast the start's gradient would change that slope with t; 0 on a line */
     double c1, c2;
     fv_probe low, far; /* the ends of the interval; the path falls from `low` towards `far` */
     bool is_bracketed; /* the interval is known to hold a good step */
@@ -19,7 +20,7 @@ typedef struct fv_line_search {
     double widths[2];  /* of the last two brackets */
 } fv_line_search;
 
-fv_line_search fv_line_search_from(fv_probe start, double c1, double c2);
+fv_line_search fv_line_search_from(fv_probe start, double bending, double c1, double c2);
 
 /* Whether the probe meets both conditions. */
 bool fv_line_search_accepts(const fv_line_search *search, fv_probe probe);

@@ -32,12 +32,8 @@ static fv_status map_at(const fv_search_path *path, double t, fv_tensor *out, co
     return fv_map(path->land->ctx, out, text, OPERANDS(path, path->start->gradient, t));
 }
 
-/* Returns a new f64 scalar on the device. */
-static fv_tensor *sum_at_start(const fv_search_path *path, const char *text) {
-    FV_SCOPED fv_tensor *sum = fv_tensor_empty(path->land->ctx, FV_F64, (fv_shape){0});
-    fv_status status =
-        fv_landscape_sum(path->land, sum, text, OPERANDS(path, path->start->gradient, 0));
-    return status == FV_OK ? fv_steal(&sum) : NULL;
+static fv_status sum_at_start(const fv_search_path *path, fv_tensor *sum, const char *text) {
+    return fv_landscape_sum(path->land, sum, text, OPERANDS(path, path->start->gradient, 0));
 }
 
 /* `rate` is that of the gradient step. */
@@ -47,33 +43,26 @@ static fv_status find_free(const fv_search_path *path, double rate) {
                   "where(g > 0, x - t * g > lower, where(g < 0, x - t * g < upper, 1))");
 }
 
-/* Sets `out` to the steepest descent of the free elements, with the squared length that a scalar
- * gives, or else 1. */
-static fv_status descend(const fv_search_path *path, fv_tensor *out, fv_tensor *wanted) {
-    FV_SCOPED fv_tensor *square = sum_at_start(path, "is_free * g * g");
-    FV_NEED(square);
-    return FV_MAP(path->land->ctx, out, "where(square > 0, -g * sqrt(wanted) / sqrt(square), 0)",
-                  {"g", .tensor = path->start->gradient}, {"square", .tensor = square},
-                  {"wanted", .tensor = wanted, .number = 1});
-}
-
+/* With nothing known of the curvature, the step has length 1. */
 static fv_status choose_steepest(const fv_search_path *path) {
     FV_TRY(find_free(path, 0));
-    FV_TRY(descend(path, path->direction, NULL));
+    FV_SCOPED fv_tensor *square = fv_tensor_empty(path->land->ctx, FV_F64, (fv_shape){0});
+    FV_TRY(sum_at_start(path, square, "is_free * g * g"));
+    FV_TRY(FV_MAP(path->land->ctx, path->direction, "-g / sqrt(square)",
+                  {"g", .tensor = path->start->gradient}, {"square", .tensor = square}));
     if (path->bend) FV_TRY(fv_fill(path->land->ctx, path->bend, 0));
     if (!path->is_free) return FV_OK;
     return map_at(path, 0, path->direction, "min(max(direction, lower - x), upper - x)");
 }
 
-static fv_status complete_quasi_newton(const fv_search_path *path) {
+/* QQN's tangent is the gradient step at L-BFGS's own `scale`. One as long as the whole direction
+ * would climb the wall of a narrow valley, and leave only tiny steps. */
+static fv_status complete_quasi_newton(const fv_search_path *path, double scale) {
     if (path->is_free)
         FV_TRY(map_at(path, 0, path->direction,
                       "where(is_free, direction, where(g > 0, lower, upper) - x)"));
     if (!path->bend) return FV_OK;
-    FV_SCOPED fv_tensor *square = sum_at_start(path, "is_free * direction * direction");
-    FV_NEED(square);
-    FV_TRY(descend(path, path->bend, square));
-    return map_at(path, 0, path->bend, "where(is_free, bend - direction, 0)");
+    return map_at(path, scale, path->bend, "where(is_free, -t * g - direction, 0)");
 }
 
 /* An element that a bound holds does not move, and adds nothing. */
@@ -83,15 +72,31 @@ static const char *slope_terms(const fv_search_path *path) {
                          : "g * pace";
 }
 
-fv_status fv_search_path_choose(fv_search_path *path, double *slope) {
+static fv_status start_search(const fv_search_path *path, fv_line_search *search) {
+    fv_context *ctx = path->land->ctx;
+    const char *terms[] = {slope_terms(path), "-2 * g * bend"};
+    double read[] = {0, 0};
+    FV_SCOPED fv_tensor *sums = fv_tensor_empty(ctx, FV_F64, FV_SHAPE(path->bend ? 2 : 1));
+    FV_NEED(sums);
+    for (int i = 0; i < (path->bend ? 2 : 1); i++) {
+        FV_SCOPED fv_tensor *sum = fv_tensor_item(sums, i);
+        FV_TRY(sum_at_start(path, sum, terms[i]));
+    }
+    FV_TRY(fv_read(ctx, sums, FV_F64, read));
+    const fv_search_settings *settings = &path->land->optimizer->settings.search;
+    *search = fv_line_search_from((fv_probe){0, path->start->loss, read[0]}, read[1], settings->c1,
+                                  settings->c2);
+    return FV_OK;
+}
+
+fv_status fv_search_path_choose(fv_search_path *path, fv_line_search *search) {
     fv_context *ctx = path->land->ctx;
     fv_history *history = &path->land->optimizer->history;
     FV_TRY(find_free(path, history->scale));
     FV_TRY(fv_history_direct(history, ctx, path->start->gradient, path->is_free, path->direction));
     path->is_steepest = history->scale == 0;
-    FV_TRY(path->is_steepest ? choose_steepest(path) : complete_quasi_newton(path));
-    FV_SCOPED fv_tensor *sum = sum_at_start(path, slope_terms(path));
-    return fv_read(ctx, sum, FV_F64, slope);
+    FV_TRY(path->is_steepest ? choose_steepest(path) : complete_quasi_newton(path, history->scale));
+    return start_search(path, search);
 }
 
 fv_status fv_search_path_go(const fv_search_path *path, double t) {

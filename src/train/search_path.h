@@ -20,8 +20,9 @@ typedef struct fv_search_path {
 fv_status fv_search_path_make(fv_search_path *path, fv_landscape *land, const fv_point *start);
 void fv_search_path_free(fv_search_path *path);
 
-/* Lays the path from where its start now is, and gives the slope there. */
-fv_status fv_search_path_choose(fv_search_path *path, double *slope);
+/* Lays the path from where its start now is, and gives a search along it. That is of no use unless
+ * its first slope is negative. */
+fv_status fv_search_path_choose(fv_search_path *path, fv_line_search *search);
 
 /* Puts the trial point at `t`, with the statistics of the start. */
 fv_status fv_search_path_go(const fv_search_path *path, double t);
