@@ -106,7 +106,7 @@ int main(int argc, char **argv) {
     }
     fv_context *ctx = fv_context_new(NULL);
     painter p = {.net = argc > 4 ? fv_load(argv[4], NULL) : random_filters(),
- .layers = argc > 4 ? argv[6] : "fine|coarse"};
+                 .layers = argc > 4 ? argv[6] : "fine|coarse"};
     need(ctx && p.net && (argc < 7 || fv_load_weights(p.net, argv[5]) == FV_OK));
     need(fv_freeze(p.net, "*") == FV_OK && fv_to(p.net, ctx) == FV_OK);
 

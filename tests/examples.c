@@ -117,3 +117,25 @@ DEVICE_TEST(bcm_neurons_come_to_answer_one_pattern_each) {
     }
     EXPECT(neurons == 5);
 }
+
+/* The picture is a bright disc, and the style is upright stripes with a period of 4. */
+DEVICE_TEST(style_transfer_keeps_the_disc_and_gives_it_stripes) {
+    enum { WIDTH = 48 };
+    outcome run = run_example("style_transfer out.ppm");
+    EXPECT(number_after(run.out, "round 5  loss") < number_after(run.out, "round 1  loss"));
+    float p[WIDTH][WIDTH];
+    FV_SCOPED fv_tensor *image = fv_image_load(test_path("out.ppm"), "channels=1");
+    REQUIRE_OK(fv_tensor_read(image, FV_F32, p, WIDTH * WIDTH));
+    double across = 0, down = 0, sums[2] = {0}, counts[2] = {0};
+    for (int y = 2; y < WIDTH; y++)
+        for (int x = 2; x < WIDTH; x++) {
+            across += fabsf(p[y][x] - p[y][x - 2]);
+            down += fabsf(p[y][x] - p[y - 2][x]);
+            bool is_inside = hypot(x - 24, y - 24) < 14;
+            sums[is_inside] += p[y][x];
+            counts[is_inside]++;
+        }
+    EXPECT_THAT(across > 3 * down, "%g across, %g down", across, down);
+    EXPECT_THAT(sums[1] / counts[1] > sums[0] / counts[0] + 0.2, "%g inside, %g outside",
+                sums[1] / counts[1], sums[0] / counts[0]);
+}

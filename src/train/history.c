@@ -34,9 +34,8 @@ static double *coefficients_of(const fv_history *history) {
 }
 
 fv_status fv_history_clear(fv_history *history, fv_context *ctx) {
-    history->pairs = 0;
+    history->pairs = history->measured = 0;
     history->scale = 0;
-    history->measured = -1;
     return fv_fill(ctx, history->rows, 0);
 }
 
@@ -54,7 +53,6 @@ fv_status fv_history_prepare(fv_history *history, fv_context *ctx, int64_t size,
                     fv_alloc_zeros((size_t)((size + 2) * shape.dims[0]), sizeof(double)));
     fv_replace(&history->rows, fv_steal(&rows));
     history->variables = variables;
-    history->measured = -1;
     return FV_OK;
 }
 
@@ -104,29 +102,40 @@ static fv_status read_products(fv_context *ctx, fv_tensor *some, fv_tensor *all,
     return fv_read(ctx, sums, FV_F64, products);
 }
 
-static fv_status measure_all(fv_history *history, fv_context *ctx, fv_tensor *is_free) {
+/* Any change in which elements are free changes every product. */
+static fv_status measure_free(fv_history *history, fv_context *ctx, fv_tensor *is_free) {
     FV_SCOPED fv_tensor *rows = fv_tensor_part(history->rows, 0, 0, size_of(history) + 1);
     FV_NEED(rows);
-    FV_SCOPED fv_tensor *masked =
-        is_free ? fv_tensor_empty_like(ctx, rows->dtype, rows) : fv_ref(rows);
-    if (is_free)
-        FV_TRY(FV_MAP(ctx, masked, "where(is_free, row, 0)", {"row", .tensor = rows},
-                      {"is_free", .tensor = is_free}));
+    FV_SCOPED fv_tensor *masked = fv_tensor_empty_like(ctx, rows->dtype, rows);
+    FV_TRY(FV_MAP(ctx, masked, "where(is_free, row, 0)", {"row", .tensor = rows},
+                  {"is_free", .tensor = is_free}));
+    history->measured = 0;
     return read_products(ctx, masked, history->rows, history->products);
 }
 
-/* The recursion never needs the product of a y with a later s, so those may go stale. */
-static fv_status measure_newest(fv_history *history, fv_context *ctx) {
-    int64_t newest = y_row(history, 0), width = row_count(history);
-    FV_SCOPED fv_tensor *rows = fv_view_of_range(history->rows, (fv_range){0, 0, 2, newest});
+/* Takes the products of the gradient and of one y. */
+static fv_status measure_pair(fv_history *history, fv_context *ctx, int64_t y) {
+    int64_t width = row_count(history);
+    FV_SCOPED fv_tensor *rows = fv_view_of_range(history->rows, (fv_range){0, GRADIENT_ROW, 2, y});
     FV_SCOPED_MEMORY double *read = fv_alloc_zeros((size_t)(2 * width), sizeof *read);
     FV_NEED(rows && read);
     FV_TRY(read_products(ctx, rows, history->rows, read));
-    for (int64_t i = 0; i < 2; i++) {
-        memcpy(products_of(history, i * newest), read + i * width, (size_t)width * sizeof *read);
-        for (int64_t row = 0; row <= size_of(history); row++)
-            products_of(history, row)[i * newest] = read[i * width + row];
+    for (int i = 0; i < 2; i++) {
+        int64_t row = i == 0 ? GRADIENT_ROW : y;
+        memcpy(products_of(history, row), read + i * width, (size_t)width * sizeof *read);
+        for (int64_t other = 0; other <= size_of(history); other++)
+            products_of(history, other)[row] = read[i * width + other];
     }
+    return FV_OK;
+}
+
+/* The recursion never needs the product of a y with a later s, so only new pairs are measured. That
+ * is one, except after a checkpoint: taking those in turn too gives the same bits as before it. */
+static fv_status measure_new(fv_history *history, fv_context *ctx) {
+    int64_t count = FV_MIN(history->pairs - history->measured, size_of(history));
+    for (int64_t age = FV_MAX(count - 1, 0); age >= 0; age--)
+        FV_TRY(measure_pair(history, ctx, y_row(history, age)));
+    history->measured = history->pairs;
     return FV_OK;
 }
 
@@ -184,9 +193,7 @@ fv_status fv_history_direct(fv_history *history, fv_context *ctx, fv_tensor *gra
     }
     FV_SCOPED fv_tensor *row = fv_tensor_item(history->rows, GRADIENT_ROW);
     FV_TRY(fv_copy(ctx, row, gradient));
-    bool lacks_one_pair = !is_free && history->measured == history->pairs - 1;
-    FV_TRY(lacks_one_pair ? measure_newest(history, ctx) : measure_all(history, ctx, is_free));
-    history->measured = is_free ? -1 : history->pairs;
+    FV_TRY(is_free ? measure_free(history, ctx, is_free) : measure_new(history, ctx));
     find_coefficients(history);
     return history->scale > 0 ? combine_rows(history, ctx, direction) : FV_OK;
 }

@@ -13,7 +13,7 @@ typedef struct fv_history {
     int64_t variables; /* a hash of what the vectors stand for */
     double scale;      /* of the inverse Hessian in the last direction; 0 if there was none */
     double *products;  /* of the gradient and each y with every row; after them, the coefficients */
-    int64_t measured;  /* `pairs` when those were last taken, or -1 */
+    int64_t measured;  /* the pairs, from the first, whose products those are */
 } fv_history;
 
 /* Makes it one of `size` pairs like `vector`, on the context's device. It keeps those that it has,

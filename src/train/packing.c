@@ -21,6 +21,7 @@ fv_status fv_packing_make(fv_packing *packing, fv_context *ctx, fv_dict *paramet
     length = fv_round_up(length, ALIGNMENT * fv_block_count(length));
     FV_NEED(packing->parts = fv_alloc_zeros((size_t)count, sizeof *packing->parts));
     packing->parameters = fv_ref(parameters);
+    packing->count = count;
     FV_NEED(packing->vector = fv_filled(ctx, dtype, FV_SHAPE(length), 0));
     for (int64_t i = 0, start = 0; i < count; i++) {
         fv_parameter *parameter = fv_dict_at(parameters, i);
@@ -35,14 +36,14 @@ fv_status fv_packing_make(fv_packing *packing, fv_context *ctx, fv_dict *paramet
 }
 
 void fv_packing_free(fv_packing *packing) {
-    fv_unref_all(packing->parts, fv_dict_count(packing->parameters));
+    fv_unref_all(packing->parts, packing->count);
     fv_free(packing->parts);
     fv_unref(packing->vector);
     fv_unref(packing->parameters);
 }
 
 static fv_status copy_parts(const fv_packing *packing, fv_context *ctx, bool to_vector) {
-    for (int64_t i = 0; i < fv_dict_count(packing->parameters); i++) {
+    for (int64_t i = 0; i < packing->count; i++) {
         fv_tensor *part = packing->parts[i];
         fv_tensor *value = fv_parameter_tensor(fv_dict_at(packing->parameters, i));
         if (part) FV_TRY(to_vector ? fv_copy(ctx, part, value) : fv_copy(ctx, value, part));

@@ -12,6 +12,7 @@ enum { FV_MOST_IN_BLOCK = 2048 };
 /* All zeros is an empty one. */
 typedef struct fv_packing {
     fv_dict *parameters;
+    int64_t count;
     fv_tensor *vector; /* NULL if none was chosen */
     fv_tensor **parts; /* a view of it for each parameter; NULL for those left out */
 } fv_packing;

@@ -24,6 +24,25 @@ DEVICE_TEST(train_takes_the_steps_that_its_flags_ask_for) {
     EXPECT_VALUES(bias, 0, 9.875, 19.75);
 }
 
+/* Three items and three unknowns for each output have one exact solution. */
+DEVICE_TEST(train_solves_a_regression_with_lbfgs_and_qqn_and_says_why_they_stopped) {
+    static const char *const optimizers[] = {"lbfgs", "{\"type\": \"qqn\", \"target\": 1e-13}"};
+    static const char *const reasons[] = {"stopped: it converged",
+                                          "stopped: it reached its target"};
+    for (int i = 0; i < 2; i++) {
+        const char *out = test_path("out.json");
+        outcome run = FOVEA_ON_DEVICE(
+            "train", file_of_dense_model(), "--data", file_of_regression(), "--out", out, "--loss",
+            "mse_loss", "--precision", "f64", "--optimizer", optimizers[i], "--epochs", "3");
+        REQUIRE(EXPECT_EXIT(run, 0, "training loss "));
+        EXPECT_THAT(strstr(run.err, reasons[i]), "%s", run.err);
+        FV_SCOPED fv_tensor *weight = saved_weight(out, "weight"),
+                            *bias = saved_weight(out, "bias");
+        EXPECT_VALUES(weight, 1e-5, 1, 3, 5, 4);
+        EXPECT_VALUES(bias, 1e-5, 9, 18);
+    }
+}
+
 TEST(train_computes_the_loss_at_the_models_precision) {
     const char *data = FILE_OF_TENSORS("data", {"input.0", TENSOR(FV_F64, FV_SHAPE(1, 2), 0, 0)},
                                        {"target", TENSOR(FV_F64, FV_SHAPE(1, 2), 0.1, 0.3)});
