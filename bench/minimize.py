@@ -221,7 +221,9 @@ def main() -> None:
     args = parser.parse_args()
 
     fovea = Fovea(args.library, args.device)
-    print(f"| problem | SciPy | L-BFGS | QQN | L-BFGS / SciPy, {args.starts} starts | QQN / SciPy |")
+    print(
+        f"| problem | SciPy | L-BFGS | QQN | L-BFGS / SciPy, {args.starts} starts | QQN / SciPy |"
+    )
     print("| --- | --- | --- | --- | --- | --- |")
     worst = 0.0
     for problem in problems():
@@ -234,7 +236,7 @@ def main() -> None:
         print(f"| {problem.name} | {first} | {lbfgs} | {qqn} |", flush=True)
         if np.isinf(problem.lower):
             worst = max(worst, ratio, counts[0, 1] / counts[0, 0])
-    sys.exit(worst > MOST_RATIO)
+    sys.exit(1 if worst > MOST_RATIO else 0)
 
 
 if __name__ == "__main__":

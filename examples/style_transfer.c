@@ -4,13 +4,13 @@
  *     style_transfer OUT.ppm [PICTURE STYLE [MODEL WEIGHTS LAYERS]]
  *
  * LAYERS is such as "relu|layer1|layer2"; the last holds the picture's content. Without a model it
- * uses random filters, which see texture well enough. Without pictures it gives a disc stripes. */
+ * uses random filters, which see only fine texture. Without pictures it gives a disc stripes. */
 #include <fovea/fovea.h>
 
 #include <math.h>
 #include <stdlib.h>
 
-#define CONTENT_WEIGHT 1.0
+#define CONTENT_WEIGHT 0.3
 
 typedef struct painter {
     fv_layer *net;

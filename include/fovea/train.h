@@ -11,7 +11,7 @@ FV_BEGIN_C
 
 /* Returns a new step: forward, loss, backward and update, in training mode. It moves the network
  * to the context's device. On a GPU, shapes that repeat are recorded and replayed as one graph.
- * No argument may be NULL. */
+ * No argument may be NULL. Fails with FV_ERROR_OPTION for lbfgs and qqn. */
 FV_API fv_step *fv_step_new(fv_context *ctx, fv_layer *network, fv_layer *loss,
                             fv_optimizer *optimizer);
 
@@ -93,8 +93,8 @@ typedef struct fv_fit_options {
 FV_API void fv_fit_defaults(fv_fit_options *options, size_t size);
 
 /* Trains the network. `options` may be NULL; a NULL context trains where the weights are. Being
- * stopped early is a success. After a failure the weights are those of the last good step.
- */
+ * stopped early is a success. After a failure the weights are those of the last good step. With
+ * lbfgs or qqn a step is an iteration on all the data, and an epoch is `max_iter` steps, or 20. */
 FV_API fv_status fv_fit(fv_context *ctx, fv_layer *network, fv_data *data,
                         const fv_fit_options *options);
 
