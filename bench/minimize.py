@@ -13,7 +13,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,7 @@ GAP = 1e-10
 MOST_EVALUATIONS = 20_000
 MOST_RATIO = 1.2
 
-Vector = NDArray[np.float64]
+Vector: TypeAlias = NDArray[np.float64]
 Function = Callable[[Vector], tuple[float, Vector]]
 
 

@@ -1,6 +1,5 @@
-/* L-BFGS and QQN: optimizers that search along a path, and so evaluate the loss themselves. Give
- * one to fv_minimize or fv_fit. docs/minimizing.md has the methods and all options; the main ones
- * are:
+/* L-BFGS and QQN search along a path, and so evaluate the loss themselves: give one to fv_minimize
+ * or fv_fit. docs/minimizing.md has the methods and all options. The main ones are:
  *
  *   lower, upper                              bounds on every value; `groups` sets them by name
  *   max_iter, max_eval, max_seconds, target   when to stop, short of converging */
@@ -25,9 +24,9 @@ typedef fv_result *(*fv_objective)(fv_context *ctx, fv_result *const *inputs, in
 /* Lowers the objective by changing the optimizer's trainable parameters and tensors in place. It
  * moves the optimizer's layer to the context's device and records gradients; `training` stays as
  * the context has it. Every evaluation draws the same random numbers. However it ends, also in
- * failure, the values are the best that were evaluated. Every fv_stop is a success. Fails with
- * FV_ERROR_VALUE if the loss or its gradient is not finite at the start, and with FV_ERROR_OPTION
- * for another type of optimizer. fv_optimizer_get_number then reads `loss` and `evaluations`. */
+ * failure, the values are the best that were evaluated. Every fv_stop is a success, and
+ * fv_optimizer_get_number then reads `loss`. Fails with FV_ERROR_VALUE if the loss or its gradient
+ * is not finite at the start, and with FV_ERROR_OPTION for another type of optimizer. */
 FV_API fv_status fv_minimize(fv_context *ctx, fv_optimizer *optimizer, fv_objective objective,
                              void *user);
 

@@ -9,20 +9,16 @@
 enum { GRADIENT_ROW };
 
 static int64_t row_count(const fv_history *history) {
-    return history->rows->shape.dims[0];
-}
-
-static int64_t size_of(const fv_history *history) {
-    return row_count(history) / 2;
+    return 1 + 2 * history->size;
 }
 
 /* The newest pair has age 0, and the next to come -1. */
 static int64_t y_row(const fv_history *history, int64_t age) {
-    return 1 + (history->pairs - 1 - age) % size_of(history);
+    return 1 + (history->pairs - 1 - age) % history->size;
 }
 
 static int64_t s_row(const fv_history *history, int64_t age) {
-    return y_row(history, age) + size_of(history);
+    return y_row(history, age) + history->size;
 }
 
 static double *products_of(const fv_history *history, int64_t row) {
@@ -30,7 +26,7 @@ static double *products_of(const fv_history *history, int64_t row) {
 }
 
 static double *coefficients_of(const fv_history *history) {
-    return products_of(history, size_of(history) + 1);
+    return products_of(history, history->size + 1);
 }
 
 fv_status fv_history_clear(fv_history *history, fv_context *ctx) {
@@ -52,6 +48,7 @@ fv_status fv_history_prepare(fv_history *history, fv_context *ctx, int64_t size,
         FV_NEED(history->products =
                     fv_alloc_zeros((size_t)((size + 2) * shape.dims[0]), sizeof(double)));
     fv_replace(&history->rows, fv_steal(&rows));
+    history->size = size;
     history->variables = variables;
     return FV_OK;
 }
@@ -104,7 +101,7 @@ static fv_status read_products(fv_context *ctx, fv_tensor *some, fv_tensor *all,
 
 /* Any change in which elements are free changes every product. */
 static fv_status measure_free(fv_history *history, fv_context *ctx, fv_tensor *is_free) {
-    FV_SCOPED fv_tensor *rows = fv_tensor_part(history->rows, 0, 0, size_of(history) + 1);
+    FV_SCOPED fv_tensor *rows = fv_tensor_part(history->rows, 0, 0, history->size + 1);
     FV_NEED(rows);
     FV_SCOPED fv_tensor *masked = fv_tensor_empty_like(ctx, rows->dtype, rows);
     FV_TRY(FV_MAP(ctx, masked, "where(is_free, row, 0)", {"row", .tensor = rows},
@@ -123,7 +120,7 @@ static fv_status measure_pair(fv_history *history, fv_context *ctx, int64_t y) {
     for (int i = 0; i < 2; i++) {
         int64_t row = i == 0 ? GRADIENT_ROW : y;
         memcpy(products_of(history, row), read + i * width, (size_t)width * sizeof *read);
-        for (int64_t other = 0; other <= size_of(history); other++)
+        for (int64_t other = 0; other <= history->size; other++)
             products_of(history, other)[row] = read[i * width + other];
     }
     return FV_OK;
@@ -132,7 +129,7 @@ static fv_status measure_pair(fv_history *history, fv_context *ctx, int64_t y) {
 /* The recursion never needs the product of a y with a later s, so only new pairs are measured. That
  * is one, except after a checkpoint: taking those in turn too gives the same bits as before it. */
 static fv_status measure_new(fv_history *history, fv_context *ctx) {
-    int64_t count = FV_MIN(history->pairs - history->measured, size_of(history));
+    int64_t count = FV_MIN(history->pairs - history->measured, history->size);
     for (int64_t age = FV_MAX(count - 1, 0); age >= 0; age--)
         FV_TRY(measure_pair(history, ctx, y_row(history, age)));
     history->measured = history->pairs;
@@ -156,7 +153,7 @@ static double weighted_sum(const double *weights, const double *terms, int64_t s
 
 /* Nocedal's two loops, on a vector that is held as its coefficient for each row. */
 static void find_coefficients(fv_history *history) {
-    int64_t width = row_count(history), count = FV_MIN(history->pairs, size_of(history));
+    int64_t width = row_count(history), count = FV_MIN(history->pairs, history->size);
     double *c = coefficients_of(history), scale = 0;
     memset(c, 0, (size_t)width * sizeof *c);
     c[GRADIENT_ROW] = -1;
@@ -165,7 +162,7 @@ static void find_coefficients(fv_history *history) {
         double curvature = curvature_of(history, age);
         if (curvature == 0) continue;
         if (scale == 0) scale = curvature / products_of(history, y)[y];
-        c[y] = -weighted_sum(c, history->products + s, width, size_of(history) + 1) / curvature;
+        c[y] = -weighted_sum(c, history->products + s, width, history->size + 1) / curvature;
     }
     for (int64_t row = 0; row < width; row++) c[row] *= scale;
     for (int64_t age = count - 1; age >= 0; age--) {

@@ -9,6 +9,7 @@
 /* All zeros is an empty one. */
 typedef struct fv_history {
     fv_tensor *rows;   /* the gradient, a ring of y, and a ring of s */
+    int64_t size;      /* of each ring, once it is prepared */
     int64_t pairs;     /* added since it was empty */
     int64_t variables; /* a hash of what the vectors stand for */
     double scale;      /* of the inverse Hessian in the last direction; 0 if there was none */

@@ -23,19 +23,18 @@ static fv_status watch_inputs(problem *p) {
 }
 
 /* An error from before the call must not pass for the objective's. */
-static fv_status call_objective(const problem *p, fv_result **loss) {
+static fv_result *call_objective(const problem *p) {
     fv_saved_error earlier = fv_error_save();
     fv_error_clear();
     int callers_mode = p->ctx->modes->gradients;
     p->ctx->modes->gradients = FV_GRADIENTS_ON;
-    fv_result *value = p->objective(p->ctx, p->inputs, p->input_count, p->user);
+    fv_result *loss = p->objective(p->ctx, p->inputs, p->input_count, p->user);
     p->ctx->modes->gradients = callers_mode;
-    if (!value && fv_error_code() == FV_OK)
-        return fv_fail(FV_ERROR_ARGUMENT, "it gave NULL, and left no error");
-    FV_NEED(*loss = value);
-    FV_NEED(FV_IS(value, RESULT));
-    fv_error_restore(&earlier);
-    return fv_loss_check(value);
+    if (loss)
+        fv_error_restore(&earlier);
+    else if (fv_error_code() == FV_OK)
+        fv_fail(FV_ERROR_ARGUMENT, "it gave NULL, and left no error");
+    return loss;
 }
 
 /* Past the start an objective may give a constant, such as infinity outside its domain. */
@@ -55,9 +54,10 @@ static fv_status find_gradients(problem *p, fv_result *loss, fv_tensor **gradien
 }
 
 static fv_status evaluate_objective(problem *p, fv_tensor *loss, fv_tensor **gradients) {
-    FV_SCOPED fv_result *value = NULL;
     FV_TRY(watch_inputs(p));
-    FV_TRY(call_objective(p, &value));
+    FV_SCOPED fv_result *value = call_objective(p);
+    FV_NEED(value && FV_IS(value, RESULT));
+    FV_TRY(fv_loss_check(value));
     FV_SCOPED fv_tensor *scalar = fv_tensor_reshaped(value->tensor, (fv_shape){0});
     FV_TRY(fv_copy(p->ctx, loss, scalar));
     return find_gradients(p, value, gradients);
