@@ -129,8 +129,8 @@ static fv_status measure_pair(fv_history *history, fv_context *ctx, int64_t y) {
 /* The recursion never needs the product of a y with a later s, so only new pairs are measured. That
  * is one, except after a checkpoint: taking those in turn too gives the same bits as before it. */
 static fv_status measure_new(fv_history *history, fv_context *ctx) {
-    int64_t count = FV_MIN(history->pairs - history->measured, history->size);
-    for (int64_t age = FV_MAX(count - 1, 0); age >= 0; age--)
+    int64_t count = FV_MIN(FV_MAX(history->pairs - history->measured, 1), history->size);
+    for (int64_t age = count - 1; age >= 0; age--)
         FV_TRY(measure_pair(history, ctx, y_row(history, age)));
     history->measured = history->pairs;
     return FV_OK;
