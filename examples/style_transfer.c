@@ -10,7 +10,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define CONTENT_WEIGHT 1.0 /* less gives more of the style */
+#define CONTENT_WEIGHT 0.75 /* less gives more of the style */
 
 typedef struct painter {
     fv_layer *net;

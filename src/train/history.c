@@ -14,7 +14,7 @@ static int64_t row_count(const fv_history *history) {
 
 /* The newest pair has age 0, and the next to come -1. */
 static int64_t y_row(const fv_history *history, int64_t age) {
-    return 1 + (history->pairs - 1 - age) % history->size;
+    return 1 + (history->pairs - 1 - age) % FV_MAX(history->size, 1);
 }
 
 static int64_t s_row(const fv_history *history, int64_t age) {
