@@ -11,6 +11,7 @@ typedef struct arguments {
     const char *device, *precision, *weights, *format;
     const char *model, *inputs, *data, *out, *loss, *optimizer;
     const char *validation, *best_by, *checkpoint, *resume;
+    const char *report, *time_on;
     const char *images, *freeze, *thaw, *new_head, *trace;
     int64_t seed, epochs, batch, samples, accumulate, patience, checkpoint_every;
     double min_delta;

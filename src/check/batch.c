@@ -58,7 +58,7 @@ fv_status fv_check_batch(fv_trial *trial) {
     for (int64_t item = 0; item < output->dims[0]; item++) FV_TRY(add_item(trial, item, totals));
     fv_comparison how = {
         .actual = "in the batch", .expected = "item by item", .relative = FV_SAME_IN_F64};
-    if (fv_compare(trial->reference, totals, how) == FV_OK) return FV_OK;
+    if (fv_compare(&trial->notes->deviation, trial->reference, totals, how) == FV_OK) return FV_OK;
     return fv_fail(FV_ERROR_CHECK,
                    "%s; if that is meant, its class needs `mixes_batch` or FV_LAYER_RANDOM",
                    fv_error());

@@ -11,8 +11,9 @@ fv_status fv_check_repeats(fv_trial *trial) {
 fv_status fv_check_device(fv_trial *trial) {
     if (trial->ctx->host == trial->ctx) return fv_trial_skip(trial, "the device is the CPU");
     FV_SCOPED fv_dict *on_cpu = fv_run_pass(trial, (fv_pass){.ctx = trial->ctx->host});
-    snprintf(trial->remark, sizeof trial->remark, "%s against the CPU", trial->ctx->device->name);
-    return fv_compare(trial->reference, on_cpu,
+    snprintf(trial->notes->remark, sizeof trial->notes->remark, "%s against the CPU",
+             trial->ctx->device->name);
+    return fv_compare(&trial->notes->deviation, trial->reference, on_cpu,
                       (fv_comparison){.actual = "on the device",
                                       .expected = "on the CPU",
                                       .relative = FV_SAME_IN_F64});
@@ -46,7 +47,7 @@ static fv_status check_three_passes(const fv_trial *trial) {
     FV_SCOPED fv_dict *expected = fv_values_copy(trial->ctx, trial->reference);
     for (int64_t slot = 0; slot < fv_dict_count(expected); slot++)
         if (fv_trial_has_gradient(trial, slot)) fv_scale(fv_dict_at(expected, slot), 3);
-    return fv_compare(actual, expected,
+    return fv_compare(&trial->notes->deviation, actual, expected,
                       (fv_comparison){.actual = "after three backward passes",
                                       .expected = "as three times one pass",
                                       .relative = FV_SAME_IN_F64});
@@ -70,7 +71,7 @@ static fv_status check_shared_input(const fv_trial *trial, int a, int b) {
     FV_SCOPED fv_dict *shared = fv_steps_outcome(trial, &steps, output);
     /* The two gradients may cancel, as a difference's do, and leave only their rounding. */
     double parts = fv_root_mean_square(fv_dict_at(trial->reference, a));
-    return fv_compare(shared, apart,
+    return fv_compare(&trial->notes->deviation, shared, apart,
                       (fv_comparison){.actual = "when one result feeds two inputs",
                                       .expected = "from two equal results",
                                       .relative = FV_SAME_IN_F64,
@@ -98,7 +99,7 @@ static fv_status check_unwanted(const fv_trial *trial, fv_layer *frozen, unsigne
     }
     FV_SCOPED fv_dict *actual =
         fv_run_pass(trial, (fv_pass){.layer = frozen, .unwatched = unwatched});
-    return fv_compare(actual, expected,
+    return fv_compare(&trial->notes->deviation, actual, expected,
                       (fv_comparison){.actual = frozen ? "with the layer frozen"
                                                        : "when an input wants no gradient",
                                       .expected = "expected",

@@ -49,7 +49,7 @@ static fv_status check_format(const fv_trial *trial, fv_layer *layer, const char
     FV_TRY(expect_same_options(loaded, trial->original));
     FV_SCOPED fv_dict *before = output_and_weights(trial, layer);
     FV_SCOPED fv_dict *after = before ? output_and_weights(trial, loaded) : NULL;
-    return fv_compare(after, before,
+    return fv_compare(&trial->notes->deviation, after, before,
                       (fv_comparison){.actual = "after loading", .expected = "before saving"});
 }
 

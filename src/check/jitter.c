@@ -1,5 +1,6 @@
 #include "check/jitter.h"
 
+#include "check/pass.h"
 #include "core/call.h"
 #include "layers/build.h"
 
@@ -54,25 +55,14 @@ static fv_result *eval_one(fv_jitter *j, fv_context *ctx, fv_layer *layer, fv_re
     return output;
 }
 
+static fv_result *eval_entry(void *user, fv_context *ctx, const fv_graph *network, int position,
+                             fv_result *const *inputs) {
+    const fv_entry *entry = &network->entries[position];
+    return fv_eval_shaken(user, ctx, entry->layer, inputs, entry->source_count);
+}
+
 fv_result *fv_eval_shaken(void *user, fv_context *ctx, fv_layer *layer, fv_result *const *inputs,
                           int count) {
-    const fv_graph *network = layer->network;
-    if (!network) return eval_one(user, ctx, layer, inputs, count);
-    int64_t value_count = network->names.count;
-    FV_SCOPED_MEMORY fv_result **values =
-        fv_alloc_zeros((size_t)(value_count + network->most_sources), sizeof(fv_result *));
-    if (!values) return NULL;
-    fv_result **arguments = values + value_count;
-    for (int i = 0; i < count; i++) values[i] = fv_ref(inputs[i]);
-    bool ok = true;
-    for (int i = 0; ok && i < network->entry_count; i++) {
-        const fv_entry *entry = &network->entries[i];
-        for (int k = 0; k < entry->source_count; k++)
-            arguments[k] = values[entry->sources[k].value];
-        values[count + i] = fv_eval_shaken(user, ctx, entry->layer, arguments, entry->source_count);
-        ok = values[count + i] != NULL;
-    }
-    fv_result *output = ok ? fv_ref(values[network->output]) : NULL;
-    fv_unref_all(values, value_count);
-    return output;
+    if (!layer->network) return eval_one(user, ctx, layer, inputs, count);
+    return fv_eval_entries(eval_entry, user, ctx, layer->network, inputs);
 }

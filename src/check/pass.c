@@ -17,6 +17,13 @@ fv_status fv_assign(fv_context *ctx, fv_parameter *parameter, const fv_tensor *v
     return FV_OK;
 }
 
+fv_status fv_reset_weights(const fv_trial *trial) {
+    for (int64_t i = 0; i < fv_dict_count(trial->weights); i++)
+        FV_TRY(fv_assign(trial->ctx, fv_dict_at(trial->weights, i),
+                         fv_dict_at(trial->point, trial->signature.count + i)));
+    return FV_OK;
+}
+
 /* Tensors arrive in the layer's own types, so that it works on them and not on conversions. */
 fv_status fv_steps_begin(const fv_trial *trial, fv_steps *steps) {
     fv_pass *pass = &steps->pass;
@@ -70,6 +77,28 @@ static fv_result *eval_in_place(const fv_steps *steps, int count) {
     return output ? separated(ctx, identity, output) : NULL;
 }
 
+fv_result *fv_eval_entries(fv_entry_eval eval_entry, void *user, fv_context *ctx,
+                           const fv_graph *network, fv_result *const *inputs) {
+    int count = network->input_count;
+    int64_t value_count = network->names.count;
+    FV_SCOPED_MEMORY fv_result **values =
+        fv_alloc_zeros((size_t)(value_count + network->most_sources), sizeof(fv_result *));
+    if (!values) return NULL;
+    fv_result **arguments = values + value_count;
+    for (int i = 0; i < count; i++) values[i] = fv_ref(inputs[i]);
+    bool ok = true;
+    for (int i = 0; ok && i < network->entry_count; i++) {
+        const fv_entry *entry = &network->entries[i];
+        for (int k = 0; k < entry->source_count; k++)
+            arguments[k] = values[entry->sources[k].value];
+        values[count + i] = eval_entry(user, ctx, network, i, arguments);
+        ok = values[count + i] != NULL;
+    }
+    fv_result *output = ok ? fv_ref(values[network->output]) : NULL;
+    fv_unref_all(values, value_count);
+    return output;
+}
+
 fv_result *fv_steps_forward(const fv_trial *trial, fv_steps *steps) {
     const fv_pass *pass = &steps->pass;
     int count = trial->signature.count;
@@ -91,6 +120,17 @@ fv_status fv_steps_backward(fv_steps *steps, fv_result *output, bool keeps_histo
     return (keeps_history ? fv_accumulate_keep : fv_accumulate)(output, steps->deltas, gradient);
 }
 
+fv_tensor *fv_steps_gradient(const fv_trial *trial, const fv_steps *steps, int64_t slot) {
+    int64_t count = trial->signature.count;
+    const fv_tensor *gradient = NULL;
+    if (steps->deltas && slot >= count)
+        gradient = fv_deltas_parameter(steps->deltas, fv_dict_at(steps->weights, slot - count));
+    else if (steps->deltas && fv_result_alive(steps->inputs[slot]))
+        gradient = fv_deltas_input(steps->deltas, steps->inputs[slot]);
+    if (gradient) return fv_snapshot(trial->ctx, gradient);
+    return fv_tensor_new(FV_F64, fv_tensor_shape(fv_dict_at(steps->pass.point, slot)), NULL);
+}
+
 static fv_status add_slot(const fv_trial *trial, const fv_steps *steps, int64_t slot,
                           fv_dict *outcome) {
     int64_t count = trial->signature.count;
@@ -99,15 +139,8 @@ static fv_status add_slot(const fv_trial *trial, const fv_steps *steps, int64_t 
     if (parameter && fv_parameter_is_state(parameter))
         return fv_values_add(outcome, fv_snapshot(trial->ctx, fv_parameter_tensor(parameter)), "%s",
                              name);
-    const fv_tensor *gradient = NULL;
-    if (steps->deltas && parameter)
-        gradient = fv_deltas_parameter(steps->deltas, parameter);
-    else if (steps->deltas && fv_result_alive(steps->inputs[slot]))
-        gradient = fv_deltas_input(steps->deltas, steps->inputs[slot]);
-    fv_shape shape = fv_tensor_shape(fv_dict_at(steps->pass.point, slot));
-    return fv_values_add(
-        outcome, gradient ? fv_snapshot(trial->ctx, gradient) : fv_tensor_new(FV_F64, shape, NULL),
-        "the gradient of %s", name);
+    return fv_values_add(outcome, fv_steps_gradient(trial, steps, slot), "the gradient of %s",
+                         name);
 }
 
 fv_dict *fv_steps_outcome(const fv_trial *trial, const fv_steps *steps, const fv_result *output) {
@@ -144,7 +177,7 @@ static fv_status expect_untouched(const fv_trial *trial, const fv_steps *steps) 
         FV_TRY(fv_values_add(after, fv_snapshot(trial->ctx, held), "%s", name));
     }
     return fv_compare(
-        after, before,
+        &trial->notes->deviation, after, before,
         (fv_comparison){.actual = "after the layer wrote to it", .expected = "before"});
 }
 
@@ -161,5 +194,5 @@ fv_dict *fv_run_pass(const fv_trial *trial, fv_pass pass) {
 fv_status fv_expect_reference(const fv_trial *trial, fv_pass pass, fv_comparison how) {
     FV_SCOPED fv_dict *outcome = fv_run_pass(trial, pass);
     how.relative = FV_SAME_IN_F64;
-    return fv_compare(outcome, trial->reference, how);
+    return fv_compare(&trial->notes->deviation, outcome, trial->reference, how);
 }

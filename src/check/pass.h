@@ -49,10 +49,22 @@ fv_result *fv_steps_forward(const fv_trial *trial, fv_steps *steps);
 /* Does nothing if the result is not alive. */
 fv_status fv_steps_backward(fv_steps *steps, fv_result *output, bool keeps_history);
 
+/* Returns a new snapshot of the gradient of an input or a weight; zeros if none reached it. */
+fv_tensor *fv_steps_gradient(const fv_trial *trial, const fv_steps *steps, int64_t slot);
+
 /* Returns a new outcome. */
 fv_dict *fv_steps_outcome(const fv_trial *trial, const fv_steps *steps, const fv_result *output);
 
+/* For a pass's `eval`: goes through a network, with `eval_entry` standing in for each entry. */
+typedef fv_result *(*fv_entry_eval)(void *user, fv_context *ctx, const fv_graph *network,
+                                    int position, fv_result *const *inputs);
+fv_result *fv_eval_entries(fv_entry_eval eval_entry, void *user, fv_context *ctx,
+                           const fv_graph *network, fv_result *const *inputs);
+
 /* Gives a parameter a new tensor on the context's device with these values. */
 fv_status fv_assign(fv_context *ctx, fv_parameter *parameter, const fv_tensor *values);
+
+/* Gives the trial's f64 copy the weights of its point. */
+fv_status fv_reset_weights(const fv_trial *trial);
 
 #endif

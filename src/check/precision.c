@@ -80,8 +80,9 @@ static fv_status compare_with_drift(fv_trial *trial, const format *f, const fv_d
         FV_TRY(widen_slack(&down, point, exact, slack));
         trial->draws = up.draw;
         if (up.largest > f->largest) return fv_trial_skip(trial, "its values overflow this type");
-        if (fv_compare(actual, exact, how) != FV_OK) continue;
-        snprintf(trial->remark, sizeof trial->remark,
+        trial->notes->deviation = (fv_deviation){0}; /* it was judged with less slack */
+        if (fv_compare(&trial->notes->deviation, actual, exact, how) != FV_OK) continue;
+        snprintf(trial->notes->remark, sizeof trial->notes->remark,
                  "within the drift of f64 under such rounding");
         return FV_OK;
     }
@@ -95,11 +96,9 @@ fv_status fv_check_precision(fv_trial *trial, fv_precision precision) {
     for (int64_t slot = 0; slot < fv_dict_count(point); slot++)
         if (holds_floats(trial, slot)) FV_TRY(round_to(ctx, fv_dict_at(point, slot), precision));
 
-    char option[32], side[32];
-    fv_short_text name = fv_word_at(FV_PRECISIONS, (int)precision);
-    snprintf(option, sizeof option, "precision=%.8s", name.text);
-    snprintf(side, sizeof side, "in %.8s", name.text);
-    FV_SCOPED fv_layer *layer = fv_trial_copy(trial, option);
+    char side[32];
+    snprintf(side, sizeof side, "in %.8s", fv_word_at(FV_PRECISIONS, (int)precision).text);
+    FV_SCOPED fv_layer *layer = fv_trial_copy_in(trial, precision);
     FV_NEED(layer);
     FV_SCOPED fv_dict *actual = fv_run_pass(trial, (fv_pass){.layer = layer, .point = point});
     FV_NEED(actual);
@@ -112,6 +111,6 @@ fv_status fv_check_precision(fv_trial *trial, fv_precision precision) {
                          .expected = "in f64",
                          .relative = f->tolerance,
                          .absolute = f->smallest / 16};
-    if (fv_compare(actual, exact, how) == FV_OK) return FV_OK;
+    if (fv_compare(&trial->notes->deviation, actual, exact, how) == FV_OK) return FV_OK;
     return compare_with_drift(trial, f, point, actual, exact, how);
 }

@@ -18,6 +18,13 @@ fv_layer *fv_trial_copy(const fv_trial *trial, const char *options) {
     return fv_load_memory(trial->model->data, trial->model->size, options);
 }
 
+fv_layer *fv_trial_copy_in(const fv_trial *trial, fv_precision precision) {
+    char option[32];
+    snprintf(option, sizeof option, "precision=%.8s",
+             fv_word_at(FV_PRECISIONS, (int)precision).text);
+    return fv_trial_copy(trial, option);
+}
+
 fv_parameter *fv_trial_parameter(const fv_trial *trial, int64_t slot) {
     int64_t index = slot - trial->signature.count;
     bool is_weight = index >= 0 && index < fv_dict_count(trial->weights);
@@ -49,8 +56,8 @@ fv_status fv_trial_advance_state(const fv_trial *trial, fv_dict *point) {
 }
 
 fv_status fv_trial_skip(fv_trial *trial, const char *reason) {
-    trial->skipped = true;
-    snprintf(trial->remark, sizeof trial->remark, "%s", reason);
+    trial->notes->skipped = true;
+    snprintf(trial->notes->remark, sizeof trial->notes->remark, "%s", reason);
     return FV_OK;
 }
 
@@ -65,7 +72,8 @@ static void roughen_if_constant(fv_trial *trial, fv_tensor *weight) {
 }
 
 static fv_status add_weights(fv_trial *trial) {
-    FV_SCOPED fv_dict *parameters = fv_named_parameters(trial->original, NULL);
+    const fv_layer *source = trial->surroundings ? trial->surroundings->twin : trial->original;
+    FV_SCOPED fv_dict *parameters = fv_named_parameters(source, NULL);
     FV_NEED(parameters);
     for (int64_t i = 0; i < fv_dict_count(trial->weights); i++) {
         const char *name = fv_dict_name(trial->weights, i);
@@ -88,7 +96,9 @@ static fv_status make_point(fv_trial *trial) {
     FV_TRY(fv_reseed(ctx, ~trial->seed));
     FV_NEED(trial->point = fv_dict_new());
     for (int i = 0; i < signature->count; i++) {
-        FV_SCOPED fv_tensor *input = fv_random_input(ctx, signature, i, FV_F64);
+        FV_SCOPED fv_tensor *input = trial->surroundings
+                                         ? fv_ref(fv_result_tensor(trial->surroundings->inputs[i]))
+                                         : fv_random_input(ctx, signature, i, FV_F64);
         FV_TRY(fv_values_add(trial->point, fv_snapshot(ctx, input), "input %d", i));
     }
     FV_SCOPED fv_tensor *gradient = fv_random_normal(ctx, FV_F64, signature->output.shape, 0, 1);
@@ -99,6 +109,11 @@ static fv_status make_point(fv_trial *trial) {
 }
 
 fv_status fv_trial_prepare(fv_trial *trial) {
+    trial->holds_context = true;
+    trial->callers_modes = *trial->ctx->modes;
+    trial->callers_random_state = fv_steal(&trial->ctx->random_state);
+    trial->callers_host_draws = trial->ctx->host_draws;
+
     FV_NEED(trial->model = fv_model_json(trial->original));
     FV_NEED(trial->layer = fv_trial_copy(trial, "precision=f64"));
     FV_NEED(trial->weights = fv_named_parameters(trial->layer, NULL));
@@ -111,4 +126,8 @@ void fv_trial_free(fv_trial *trial) {
     fv_unref(trial->layer);
     fv_unref(trial->weights);
     fv_unref(trial->reference);
+    if (!trial->holds_context) return;
+    *trial->ctx->modes = trial->callers_modes;
+    fv_replace(&trial->ctx->random_state, trial->callers_random_state);
+    trial->ctx->host_draws = trial->callers_host_draws;
 }

@@ -73,20 +73,39 @@ static double excess(double actual, double expected, double allowed, bool is_exa
     return allowed > 0 ? fabs(actual - expected) / allowed : 2 + fabs(actual - expected);
 }
 
-static fv_status compare_slot(const fv_dict *actuals, const fv_dict *expecteds, int64_t slot,
-                              const fv_comparison *how, double size) {
+void fv_note_deviation(fv_deviation *worst, double excess, double error, double allowed,
+                       double size) {
+    if (!(size > 0) || isinf(size)) size = 1;
+    fv_deviation next = {true, excess, excess > 0 ? error / size : 0, allowed / size};
+    bool is_worse =
+        excess == worst->excess ? next.allowed > worst->allowed : excess > worst->excess;
+    if (is_worse || !worst->is_measured) *worst = next;
+}
+
+static double allowance(const fv_comparison *how, const double *expected, const double *slack,
+                        int64_t index, double size) {
+    return how->relative * (fabs(expected[index]) + size) + how->absolute +
+           (slack ? slack[index] : 0);
+}
+
+static fv_status compare_slot(fv_deviation *deviation, const fv_dict *actuals,
+                              const fv_dict *expecteds, int64_t slot, const fv_comparison *how,
+                              double size) {
     const fv_tensor *tensor = fv_dict_at(expecteds, slot);
     const double *actual = fv_numbers(fv_dict_at(actuals, slot)), *expected = fv_numbers(tensor);
     const double *slack = how->slack ? fv_numbers(fv_dict_at(how->slack, slot)) : NULL;
     int64_t count = fv_count(tensor), worst = 0, wrong = 0;
     double most = 0;
     for (int64_t i = 0; i < count; i++) {
-        double allowed = how->relative * (fabs(expected[i]) + size) + how->absolute;
-        if (slack) allowed += slack[i];
+        double allowed = allowance(how, expected, slack, i, size);
         double times = excess(actual[i], expected[i], allowed, how->relative == 0);
         wrong += times > 1;
         if (times > most) most = times, worst = i;
     }
+    if (count > 0)
+        fv_note_deviation(deviation, most, fabs(actual[worst] - expected[worst]),
+                          allowance(how, expected, slack, worst, size),
+                          fabs(expected[worst]) + size);
     if (wrong == 0) return FV_OK;
     return fv_fail(FV_ERROR_CHECK, "%s, element %s: %s %s, but %s %s (%lld of %lld differ)",
                    fv_dict_name(expecteds, slot), fv_element_text(tensor, worst).text,
@@ -95,7 +114,8 @@ static fv_status compare_slot(const fv_dict *actuals, const fv_dict *expecteds, 
                    (long long)count);
 }
 
-fv_status fv_compare(const fv_dict *actual, const fv_dict *expected, fv_comparison how) {
+fv_status fv_compare(fv_deviation *worst, const fv_dict *actual, const fv_dict *expected,
+                     fv_comparison how) {
     FV_NEED(actual && expected);
     int64_t last = fv_last_slot(expected);
     double largest = 0;
@@ -103,7 +123,7 @@ fv_status fv_compare(const fv_dict *actual, const fv_dict *expected, fv_comparis
         largest = fmax(largest, fv_root_mean_square(fv_dict_at(expected, slot)));
     for (int64_t slot = last; slot >= (how.output_only ? last : 0); slot--) {
         double size = how.relative > 0 ? typical_size(expected, slot, largest) : 0;
-        FV_TRY(compare_slot(actual, expected, slot, &how, size));
+        FV_TRY(compare_slot(worst, actual, expected, slot, &how, size));
     }
     return FV_OK;
 }

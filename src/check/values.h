@@ -52,8 +52,20 @@ typedef struct fv_comparison {
 /* Two f64 runs that differ only in the order of their sums agree to this. */
 #define FV_SAME_IN_F64 1e-9
 
+/* Of all the numbers that a check compared, the one that used most of its allowance. */
+typedef struct fv_deviation {
+    bool is_measured;
+    double excess;         /* how many times its allowance it is off */
+    double error, allowed; /* relative to its own size plus a typical one */
+} fv_deviation;
+
+/* Keeps the worse of the two; `size` is what the error and the allowance are relative to. */
+void fv_note_deviation(fv_deviation *worst, double excess, double error, double allowed,
+                       double size);
+
 /* Fails with FV_ERROR_CHECK, naming the worst element of the first tensor that differs. The last
  * slot goes first, since a wrong output explains wrong gradients. */
-fv_status fv_compare(const fv_dict *actual, const fv_dict *expected, fv_comparison how);
+fv_status fv_compare(fv_deviation *worst, const fv_dict *actual, const fv_dict *expected,
+                     fv_comparison how);
 
 #endif

@@ -1,0 +1,25 @@
+/* Bringing a loss down by training. This is the report's only use of an optimizer. */
+#ifndef FV_REPORT_MINIMIZE_H
+#define FV_REPORT_MINIMIZE_H
+
+#include <fovea/layer.h>
+
+#define FV_MINIMIZER "Adam on a cosine schedule"
+
+typedef struct fv_effort {
+    int64_t steps;
+    double seconds; /* after which no further step starts */
+} fv_effort;
+
+typedef struct fv_objective {
+    fv_layer *unknowns; /* its trainable weights are what moves */
+    double size;        /* of a typical one */
+    fv_result *(*loss)(void *user);
+    void *user;
+} fv_objective;
+
+/* Writes the loss before the first step and after each, so `losses` has room for `effort.steps`
+ * + 1. It stops early at a loss that is zero or not finite. */
+fv_status fv_minimize(fv_objective objective, fv_effort effort, double *losses, int64_t *steps);
+
+#endif
