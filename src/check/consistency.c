@@ -112,13 +112,16 @@ static fv_status check_frozen_state(const fv_trial *trial, fv_layer *frozen) {
     FV_SCOPED fv_dict *weights = fv_named_parameters(frozen, NULL);
     FV_SCOPED fv_dict *point = weights ? fv_values_copy(trial->ctx, trial->point) : NULL;
     FV_TRY(fv_trial_advance_state(trial, point));
+    fv_notes notes = *trial->notes;
     fv_trial other = *trial;
+    other.notes = &notes;
     other.layer = frozen;
     other.weights = weights;
     other.point = point;
     FV_SCOPED fv_dict *reference = other.reference = fv_run_pass(&other, (fv_pass){0});
-    if (reference && fv_check_gradients(&other) == FV_OK) return FV_OK;
-    return fv_fail_within("with the layer frozen");
+    bool holds = reference && fv_check_gradients(&other) == FV_OK;
+    trial->notes->deviation = notes.deviation;
+    return holds ? FV_OK : fv_fail_within("with the layer frozen");
 }
 
 fv_status fv_check_frozen(fv_trial *trial) {

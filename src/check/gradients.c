@@ -35,7 +35,7 @@ static fv_status run_probe(const fv_subject *s, fv_probe *p) {
     }
     p->typical = s->gradient_size * sqrt(length_squared);
     while (!p->is_settled && fv_step_for(s, p->attempts) > 0) {
-        fv_difference d;
+        fv_difference d = {0};
         FV_TRY(take_difference(s, p, fv_step_for(s, p->attempts), &d));
         fv_judge(p, d);
     }

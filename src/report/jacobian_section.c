@@ -169,7 +169,7 @@ fv_status fv_write_jacobians(const fv_report *report) {
     fv_trial *trial = culprit->layer ? &culprit->trial : &report->inquiry->trial;
     const fv_record *record = culprit->layer ? &culprit->record : &report->inquiry->record;
     if (!fv_record_reached(record, fv_check_gradients))
-        return fv_fail(FV_ERROR_CHECK, "a check before the one of gradients failed");
+        return fv_fail(FV_ERROR_CHECK, "the checks stopped before they reached the gradients");
     if (!has_jacobian(trial)) return fv_fail(FV_ERROR_CHECK, "nothing here has a gradient");
 
     fv_html(report->page, "<p>How each output ");
@@ -182,6 +182,7 @@ fv_status fv_write_jacobians(const fv_report *report) {
                 record->failed->name);
     fv_html(report->page,
             "</p>\n<p class=\"note key\"><i class=\"plus\"></i>positive <i class=\"minus\"></i>"
-            "negative <i class=\"wrong\"></i>disagrees <i class=\"unsettled\"></i>at a kink</p>\n");
+            "negative <i class=\"wrong\"></i>disagrees <i "
+            "class=\"unsettled\"></i>at&nbsp;a&nbsp;kink</p>\n");
     return add_figures(report->page, trial, failed_here ? &record->latest : NULL);
 }

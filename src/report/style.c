@@ -86,6 +86,6 @@ const char fv_report_style[] =
     /* Narrow windows */
     "@media(max-width:36rem){.panels{gap:.5rem}.panels p{font-size:.7rem}.box{padding:.25rem "
     ".35rem}"
-    "th,td{padding-right:.5rem}\n"
-    ".checks tr{display:grid;grid-template-columns:repeat(4,1fr)}\n"
+    ".scroll{font-size:.85rem}.scroll th{white-space:normal}th,td{padding-right:.5rem}\n"
+    ".checks tr{display:grid;grid-template-columns:6.5em 5em 1fr 1fr}\n"
     ".checks .words{grid-column:1/5;width:auto;padding:0}}\n";

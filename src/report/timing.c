@@ -6,8 +6,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_RUNS = 15 };
-static const double enough_seconds = 0.25;
+enum { FEW_RUNS = 3, MOST_RUNS = 15 };
 
 /* A NULL device is noted with the last error. */
 static fv_status add_device(fv_timed_devices *devices, const char *name, fv_device *device) {
@@ -77,6 +76,10 @@ static fv_status time_once(const fv_steps *steps, int count, double *forward, do
     return FV_OK;
 }
 
+static bool wants_another(int runs, double seconds) {
+    return runs < MOST_RUNS && seconds < (runs < FEW_RUNS ? 1.5 : 0.25);
+}
+
 /* It also gives the layer its weights, and the steps the output's gradient. */
 static fv_status warm_up(const fv_trial *trial, fv_steps *steps) {
     FV_TRY(fv_steps_begin(trial, steps));
@@ -101,7 +104,7 @@ fv_status fv_time_passes(const fv_trial *trial, fv_context *ctx, fv_precision pr
     int runs = 0;
     do {
         FV_TRY(time_once(&steps, trial->signature.count, &forward[runs], &backward[runs]));
-    } while (++runs < MOST_RUNS && fv_os_seconds() - start < enough_seconds);
+    } while (wants_another(++runs, fv_os_seconds() - start));
     *timing = (fv_timing){median(forward, runs), median(backward, runs), runs,
                           ctx->counts[FV_COUNT_FALLBACKS] > fallbacks};
     return FV_OK;

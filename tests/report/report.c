@@ -63,7 +63,7 @@ TEST(parts_that_do_not_apply_say_why) {
     FV_SCOPED fv_buffer *broken =
         page_of(specimen_new("fault=not_finite"), "2,3", few, FV_ERROR_CHECK);
     EXPECT_IN(broken, "a loss that is not finite");
-    EXPECT_IN(broken, "Left out: a check before");
+    EXPECT_IN(broken, "Left out: the checks stopped before");
 }
 
 TEST(recovery_tells_its_outcomes_apart) {
