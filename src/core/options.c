@@ -366,13 +366,3 @@ fv_status fv_option_number(const fv_option *option, const void *settings, double
     *value = number;
     return FV_OK;
 }
-
-void fv_options_print_changed(fv_buffer *out, const fv_option *table, const void *settings,
-                              const char **separator) {
-    for (const fv_option *option = table; option && option->name; option++) {
-        if (fv_option_is_default(option, settings)) continue;
-        fv_buffer_print(out, "%s%s=", *separator, option->name);
-        fv_option_print(out, option, settings, false);
-        *separator = ", ";
-    }
-}

@@ -51,8 +51,4 @@ fv_short_text fv_option_text(const fv_option *option, const void *settings, bool
 fv_status fv_option_number(const fv_option *option, const void *settings, double *value);
 bool fv_option_is_default(const fv_option *option, const void *settings);
 
-/* Prints `name=value` for each option off its default, after `*separator`, which becomes ", ". */
-void fv_options_print_changed(fv_buffer *out, const fv_option *table, const void *settings,
-                              const char **separator);
-
 #endif

@@ -1,4 +1,6 @@
 /* Layers in words: a model's table, and the reference of all classes. */
+#include "layers/describe.h"
+
 #include "layers/build.h"
 #include "layers/weights.h"
 
@@ -21,6 +23,16 @@ static fv_status measure_row(fv_layer *layer, const fv_path *path, void *state) 
     return fv_buffer_status(l->name);
 }
 
+void fv_print_options(fv_buffer *text, const fv_option *table, const void *settings,
+                      const char **separator) {
+    for (const fv_option *option = table; option && option->name; option++) {
+        if (fv_option_is_default(option, settings)) continue;
+        fv_buffer_print(text, "%s%s=", *separator, option->name);
+        fv_option_print(text, option, settings, false);
+        *separator = ", ";
+    }
+}
+
 static fv_status print_row(fv_layer *layer, const fv_path *path, void *state) {
     listing *l = state;
     long long count = 0;
@@ -33,10 +45,9 @@ static fv_status print_row(fv_layer *layer, const fv_path *path, void *state) {
     fv_buffer_print(l->text, "%-*s  %-*s  %10lld", l->name_width, name_of(l, path), l->type_width,
                     layer->class->type, count);
     const char *separator = "  ";
-    fv_options_print_changed(l->text, layer->class->options, layer->settings->values, &separator);
-    fv_options_print_changed(l->text, fv_common_options,
-                             &(fv_common){layer->common.precision, fv_is_frozen(layer)},
-                             &separator);
+    fv_print_options(l->text, layer->class->options, layer->settings->values, &separator);
+    fv_print_options(l->text, fv_common_options,
+                     &(fv_common){layer->common.precision, fv_is_frozen(layer)}, &separator);
     const fv_graph *network = layer->network;
     for (int i = 0; network && i < network->entry_count; i++) {
         if (network->entries[i].same_as < 0) continue;

@@ -1,5 +1,6 @@
 /* The diagram: a box in each row of a grid, so that long names wrap and nested networks fold. An
  * arrow leads to the next row, and links in the margin lead further. */
+#include "layers/describe.h"
 #include "layers/weights.h"
 #include "report/sections.h"
 
@@ -94,8 +95,7 @@ static const char *scratch_text(const drawing *d) {
 static void write_options(const drawing *d, const fv_layer *layer) {
     fv_buffer_truncate(d->scratch, 0);
     const char *separator = "";
-    fv_options_print_changed(d->scratch, layer->class->options, layer->settings->values,
-                             &separator);
+    fv_print_options(d->scratch, layer->class->options, layer->settings->values, &separator);
     if (*separator) fv_html(d->page, "<span>%.300s</span>", scratch_text(d));
 }
 

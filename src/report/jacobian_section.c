@@ -183,6 +183,6 @@ fv_status fv_write_jacobians(const fv_report *report) {
     fv_html(report->page,
             "</p>\n<p class=\"note key\"><i class=\"plus\"></i>positive <i class=\"minus\"></i>"
             "negative <i class=\"wrong\"></i>disagrees <i "
-            "class=\"unsettled\"></i>at&nbsp;a&nbsp;kink</p>\n");
+            "class=\"unsettled\"></i>kink</p>\n");
     return add_figures(report->page, trial, failed_here ? &record->latest : NULL);
 }

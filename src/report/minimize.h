@@ -18,8 +18,13 @@ typedef struct fv_objective {
     void *user;
 } fv_objective;
 
-/* Writes the loss before the first step and after each, so `losses` has room for `effort.steps`
- * + 1. It stops early at a loss that is zero or not finite. */
-fv_status fv_minimize(fv_objective objective, fv_effort effort, double *losses, int64_t *steps);
+typedef struct fv_curve {
+    double *losses; /* before the first step and after each; the caller frees it */
+    int64_t steps;
+    bool ran_out_of_time;
+} fv_curve;
+
+/* It stops early at a loss that has all but vanished, or is not finite. */
+fv_status fv_minimize(fv_objective objective, fv_effort effort, fv_curve *curve);
 
 #endif

@@ -120,12 +120,11 @@ static fv_status train(attempt *a, fv_effort effort, fv_recovery *recovery) {
         a->sought == FV_SEEK_INPUTS ? hold_inputs(a) : fv_ref(a->trial->layer);
     FV_NEED(unknowns);
     FV_NEED(a->mse = fv_mse_loss("precision=f64"));
-    FV_NEED(recovery->losses = fv_alloc((size_t)(effort.steps + 1) * sizeof(double)));
     for (int64_t slot = 0; slot < fv_last_slot(a->trial->point); slot++)
         if (is_sought(a, slot)) FV_TRY(start_elsewhere(a, slot));
     fv_objective objective = {unknowns, .loss = loss_now, .user = a};
     FV_TRY(measure(a, recovery->unknowns, &objective.size, &recovery->first_distance));
-    FV_TRY(fv_minimize(objective, effort, recovery->losses, &recovery->steps));
+    FV_TRY(fv_minimize(objective, effort, &recovery->curve));
     return measure(a, recovery->unknowns, &objective.size, &recovery->last_distance);
 }
 
@@ -146,5 +145,5 @@ fv_status fv_recover(fv_trial *trial, fv_sought sought, fv_effort effort, fv_rec
 }
 
 void fv_recovery_free(fv_recovery *recovery) {
-    fv_free(recovery->losses);
+    fv_free(recovery->curve.losses);
 }

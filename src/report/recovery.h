@@ -9,8 +9,8 @@ typedef enum fv_sought { FV_SEEK_INPUTS, FV_SEEK_WEIGHTS } fv_sought;
 
 typedef struct fv_recovery {
     const char *obstacle; /* why it does not apply; else NULL */
-    int64_t unknowns, steps;
-    double *losses;                       /* mean squared errors of the output: steps + 1 */
+    int64_t unknowns;
+    fv_curve curve;                       /* of the output's mean squared error */
     double output_size;                   /* the known output's root mean square */
     double first_distance, last_distance; /* from the known values, relative to their size */
 } fv_recovery;

@@ -14,11 +14,11 @@ typedef struct log_axis {
     int low, high, stride;
 } log_axis;
 
-static log_axis axis_for(const fv_recovery *r) {
+static log_axis axis_for(const fv_curve *curve) {
     double least = INFINITY, most = 0;
-    for (int64_t i = 0; i <= r->steps; i++)
-        if (isfinite(r->losses[i]) && r->losses[i] > 0)
-            least = fmin(least, r->losses[i]), most = fmax(most, r->losses[i]);
+    for (int64_t i = 0; i <= curve->steps; i++)
+        if (isfinite(curve->losses[i]) && curve->losses[i] > 0)
+            least = fmin(least, curve->losses[i]), most = fmax(most, curve->losses[i]);
     if (most == 0) least = most = 1;
     int high = (int)floor(log10(most)) + 1, span = high - (int)floor(log10(least));
     int stride = (int)fv_divide_up(span, MOST_GRID_LINES);
@@ -31,8 +31,8 @@ static double height_of(log_axis axis, double exponent) {
     return TOP + (BOTTOM - TOP) * fmin(fmax(share, 0), 1);
 }
 
-static void draw_curve(fv_buffer *page, const fv_recovery *r) {
-    log_axis axis = axis_for(r);
+static void draw_curve(fv_buffer *page, const fv_curve *curve) {
+    log_axis axis = axis_for(curve);
     fv_html(page,
             "<svg class=\"plot\" role=\"img\" aria-label=\"Loss by step\" "
             "viewBox=\"0 0 %d %d\">",
@@ -43,35 +43,35 @@ static void draw_curve(fv_buffer *page, const fv_recovery *r) {
                 RIGHT, LEFT - 6, y + 4, exponent);
     }
     fv_html(page, "<text x=\"%d\" y=\"%d\">0</text><text x=\"%d\" y=\"%d\">%s</text>", LEFT + 4,
-            HEIGHT - 8, RIGHT, HEIGHT - 8, fv_count_text(r->steps, "step").text);
+            HEIGHT - 8, RIGHT, HEIGHT - 8, fv_count_text(curve->steps, "step").text);
     fv_html(page, "<polyline points=\"");
-    int64_t points = FV_MIN(r->steps, MOST_POINTS);
+    int64_t points = FV_MIN(curve->steps, MOST_POINTS);
     for (int64_t i = 0; i <= points; i++)
         fv_html(page, "%.1f,%.1f ", LEFT + (RIGHT - LEFT) * (double)i / (double)points,
-                height_of(axis, log10(r->losses[i * r->steps / points])));
+                height_of(axis, log10(curve->losses[i * curve->steps / points])));
     fv_html(page, "\"/></svg>\n");
 }
 
 static void write_outcome(fv_buffer *page, const fv_recovery *r, fv_effort effort) {
-    double last = r->losses[r->steps];
+    double last = r->curve.losses[r->curve.steps];
     bool matches = sqrt(last) <= same_output * r->output_size;
     if (r->last_distance <= same_values)
         fv_html(page, "<span class=\"tag good\">recovered</span></h3>\n");
     else
         fv_html(page, "<span class=\"tag\">%s</span></h3>\n",
                 matches ? "same output from other values" : "not recovered");
-    if (r->steps > 0) draw_curve(page, r);
+    if (r->curve.steps > 0) draw_curve(page, &r->curve);
     fv_html(page,
             "<table><tr><th>%s<th class=\"n\">Start<th class=\"n\">End\n"
             "<tr><td>Loss<td class=\"n\">%.3g<td class=\"n\">%.3g\n"
             "<tr><td>Distance from the known<td class=\"n\">%.3g<td class=\"n\">%.3g\n</table>\n",
-            fv_count_text(r->unknowns, "unknown").text, r->losses[0], last, r->first_distance,
+            fv_count_text(r->unknowns, "unknown").text, r->curve.losses[0], last, r->first_distance,
             r->last_distance);
     if (!isfinite(last))
         fv_html(page, "<p class=\"note\">It stopped at a loss that is not finite.</p>\n");
-    else if (last > 0 && r->steps < effort.steps)
+    else if (r->curve.ran_out_of_time)
         fv_html(page, "<p class=\"note\">It stopped at the limit of %g s, after %s of %s.</p>\n",
-                effort.seconds, fv_grouped_text(r->steps).text,
+                effort.seconds, fv_grouped_text(r->curve.steps).text,
                 fv_count_text(effort.steps, "step").text);
 }
 

@@ -118,7 +118,7 @@ DEVICE_TEST(training_recovers_what_the_output_determines) {
         REQUIRE_OK(recover(fv_dense(2, 6, NULL), "8,2", sought, enough, &r));
         REQUIRE(!r.obstacle && r.unknowns == (sought == FV_SEEK_INPUTS ? 16 : 18));
         EXPECT(r.first_distance > 0.5 && r.last_distance < 1e-3);
-        EXPECT(r.losses[r.steps] < 1e-6 * r.losses[0]);
+        EXPECT(r.curve.losses[r.curve.steps] < 1e-6 * r.curve.losses[0]);
     }
 }
 
@@ -134,7 +134,7 @@ TEST(a_scalar_input_and_an_embedding_with_padding_are_recovered) {
 TEST(a_gradient_of_the_wrong_sign_raises_the_loss) {
     FV_SCOPED_RECOVERY fv_recovery r = {0};
     REQUIRE_OK(recover(specimen_new("fault=wrong_sign"), "4,3", FV_SEEK_INPUTS, enough, &r));
-    EXPECT(r.steps == enough.steps && r.losses[r.steps] > 2 * r.losses[0]);
+    EXPECT(r.curve.steps == enough.steps && r.curve.losses[r.curve.steps] > 2 * r.curve.losses[0]);
 }
 
 static fv_status measure_a_tiny_layer(void) {
