@@ -5,6 +5,9 @@
 
 #include <fovea/layers.h>
 
+/* L-BFGS keeps some thirty doubles for each. */
+enum { MOST_UNKNOWNS = 1 << 24 };
+
 typedef struct attempt {
     fv_trial *trial;
     fv_sought sought;
@@ -80,8 +83,8 @@ static fv_result *loss_now(void *user) {
     return output ? fv_eval(ctx, a->mse, FV_INPUTS(output, a->target)) : NULL;
 }
 
-/* The root mean square of the known values, and by it the distance of the unknowns from them. */
-static fv_status measure(const attempt *a, int64_t count, double *size, double *distance) {
+/* The distance of the unknowns from the known values, as a share of those values' size. */
+static fv_status measure(const attempt *a, int64_t count, double *distance) {
     double squares = 0, misses = 0;
     for (int64_t slot = 0; slot < fv_last_slot(a->trial->point); slot++) {
         if (!is_sought(a, slot)) continue;
@@ -95,8 +98,7 @@ static fv_status measure(const attempt *a, int64_t count, double *size, double *
             misses += (values[i] - known[i]) * (values[i] - known[i]);
         }
     }
-    *size = squares > 0 ? sqrt(squares / (double)count) : 1;
-    *distance = sqrt(misses / (double)count) / *size;
+    *distance = sqrt(misses / (squares > 0 ? squares : (double)count));
     return FV_OK;
 }
 
@@ -122,10 +124,10 @@ static fv_status train(attempt *a, fv_effort effort, fv_recovery *recovery) {
     FV_NEED(a->mse = fv_mse_loss("precision=f64"));
     for (int64_t slot = 0; slot < fv_last_slot(a->trial->point); slot++)
         if (is_sought(a, slot)) FV_TRY(start_elsewhere(a, slot));
-    fv_objective objective = {unknowns, .loss = loss_now, .user = a};
-    FV_TRY(measure(a, recovery->unknowns, &objective.size, &recovery->first_distance));
-    FV_TRY(fv_minimize(objective, effort, &recovery->curve));
-    return measure(a, recovery->unknowns, &objective.size, &recovery->last_distance);
+    FV_TRY(measure(a, recovery->unknowns, &recovery->first_distance));
+    FV_TRY(
+        fv_descend(a->trial->ctx, (fv_problem){unknowns, loss_now, a}, effort, &recovery->curve));
+    return measure(a, recovery->unknowns, &recovery->last_distance);
 }
 
 fv_status fv_recover(fv_trial *trial, fv_sought sought, fv_effort effort, fv_recovery *recovery) {
@@ -137,6 +139,8 @@ fv_status fv_recover(fv_trial *trial, fv_sought sought, fv_effort effort, fv_rec
             recovery->unknowns += fv_count((const fv_tensor *)fv_dict_at(trial->point, slot));
     if (!fv_dtype_is_float(trial->signature.output.dtype))
         recovery->obstacle = "the output is integers";
+    else if (recovery->unknowns > MOST_UNKNOWNS)
+        recovery->obstacle = "there are more than 2^24 unknowns";
     else if (recovery->unknowns == 0)
         recovery->obstacle =
             sought == FV_SEEK_INPUTS ? "the inputs are integers" : "there are no trainable weights";

@@ -3,7 +3,7 @@
 #define FV_REPORT_RECOVERY_H
 
 #include "check/trial.h"
-#include "report/minimize.h"
+#include "report/descent.h"
 
 typedef enum fv_sought { FV_SEEK_INPUTS, FV_SEEK_WEIGHTS } fv_sought;
 

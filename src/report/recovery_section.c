@@ -93,7 +93,7 @@ fv_status fv_write_recoveries(const fv_report *report) {
     if (report->effort.steps == 0) return fv_fail(FV_ERROR_OPTION, "no steps were asked for");
     fv_html(report->page,
             "<p>Known inputs and weights give an output. One of the two is shuffled, and then "
-            "trained in f64 by " FV_MINIMIZER " to give that output again. This is not a check: "
+            "trained in f64 by L-BFGS to give that output again. This is not a check: "
             "other values may fit as well, and a sound layer can be hard to train.</p>\n"
             "<div class=\"pair\">\n");
     write_recovery(report, FV_SEEK_INPUTS, "Inputs");

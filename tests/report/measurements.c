@@ -131,10 +131,10 @@ TEST(a_scalar_input_and_an_embedding_with_padding_are_recovered) {
     EXPECT(table.first_distance > 0.09 && table.last_distance < 1e-3);
 }
 
-TEST(a_gradient_of_the_wrong_sign_raises_the_loss) {
+TEST(a_gradient_of_the_wrong_sign_finds_no_lower_loss) {
     FV_SCOPED_RECOVERY fv_recovery r = {0};
     REQUIRE_OK(recover(specimen_new("fault=wrong_sign"), "4,3", FV_SEEK_INPUTS, enough, &r));
-    EXPECT(r.curve.steps == enough.steps && r.curve.losses[r.curve.steps] > 2 * r.curve.losses[0]);
+    EXPECT(r.curve.steps < enough.steps && r.curve.losses[r.curve.steps] == r.curve.losses[0]);
 }
 
 static fv_status measure_a_tiny_layer(void) {

@@ -112,7 +112,10 @@ static const char *id_of(writing *w, const pieces *p, const cJSON *piece) {
     FV_SCOPED fv_buffer *key = fv_buffer_new();
     FV_SCOPED fv_buffer *text = fv_buffer_new();
     if (!key || !text) return NULL;
-    fv_buffer_print(key, "%p ", owner);
+    int position = 0;
+    for (const cJSON *earlier = first_piece(p); earlier != piece; earlier = earlier->next)
+        position++;
+    fv_buffer_print(key, "%p %d ", owner, position);
     if (piece) fv_mindseye_print_json(key, piece);
     if (fv_buffer_status(key) != FV_OK) return NULL;
     const fv_buffer *known = fv_dict_find(w->ids, key->data);
