@@ -13,7 +13,7 @@ static fv_status shuffle_shape(const void *values, const fv_spec *inputs, int co
     FV_TRY(fv_check_images(inputs));
     if (in[1] == 0 || in[1] % (k * k) != 0)
         return fv_fail(FV_ERROR_SHAPE, "expected a multiple of %lld channels, got shape %s",
-                       (long long)(k * k), FV_SHOW(inputs->shape));
+                       (long long)k * k, FV_SHOW(inputs->shape));
     output->shape = FV_SHAPE(in[0], in[1] / (k * k), in[2] * k, in[3] * k);
     return FV_OK;
 }

@@ -76,7 +76,7 @@ static fv_status join_shape(const void *values, const fv_spec *inputs, int count
     const int64_t *tiles = inputs->shape.dims, items = inputs[1].shape.dims[0];
     if (tiles[0] != g.total * items)
         return fv_fail(FV_ERROR_SHAPE, "expected the %lld tiles of shape %s, got shape %s",
-                       (long long)(g.total * items), FV_SHOW(inputs[1].shape),
+                       (long long)g.total * items, FV_SHOW(inputs[1].shape),
                        FV_SHOW(inputs->shape));
     output->shape = FV_SHAPE(items, tiles[1], g.counts[0] * tiles[2], g.counts[1] * tiles[3]);
     return FV_OK;

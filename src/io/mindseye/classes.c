@@ -52,7 +52,7 @@ static fv_status print_power(fv_buffer *out, const cJSON *layer, int inputs) {
 // clang-format off
 const fv_mindseye_class fv_mindseye_classes[] = {
     /* Weights. A GPU hands those of its dense layer to a convolution, which reads them transposed. */
-    {"java.FullyConnectedLayer|java.FullyConnectedReferenceLayer", DENSE, .weights = {"weights", "weight"}},
+    {"java.FullyConnectedLayer|java.FullyConnectedReferenceLayer", DENSE, .weights = {"weights", "weight", FV_STORED_AS_IS}},
     {"cudnn.conv.FullyConnectedLayer", DENSE, .weights = {"weights", "weight", FV_STORED_TRANSPOSED}},
     {"cudnn.conv.ConvolutionLayer", .print = fv_mindseye_convolution,
      .weights = {"filter", "weight", FV_STORED_FLIPPED | FV_STORED_TRANSPOSED}},
@@ -62,24 +62,24 @@ const fv_mindseye_class fv_mindseye_classes[] = {
      .weights = {"filter", "weight", FV_STORED_FLIPPED}},
     {"java.BiasLayer",
      FLAT(NAMED("last", "type=formula, formula=\"x + bias\", parameters={bias={shape=$bias.count}}")),
-     .weights = {"bias", "bias"}},
+     .weights = {"bias", "bias", FV_STORED_AS_IS}},
     {"java.ImgBandBiasLayer", FORMULA_WITH("x + bias", "bias={shape=[$bias.count, 1, 1]}"),
      .weights = {"bias", "bias", FV_STORED_AS_LIST}},
     {"cudnn.ImgBandBiasLayer", FORMULA_WITH("x + bias", "bias={shape=[$bias.count, 1, 1]}"),
-     .weights = {"bias", "bias"}},
+     .weights = {"bias", "bias", FV_STORED_AS_IS}},
     {"java.ImgBandScaleLayer", FORMULA_WITH("x * weight", "weight={shape=[$bias.count, 1, 1]}"),
      .weights = {"bias", "weight", FV_STORED_AS_LIST}},
     {"ValueLayer|java.ValueLayer", "{type=parameter, shape=[$values.shape]}", .when = "values",
      .weights = {"values", "weight", FV_STORED_BY_ITEM}},
     {"ValueLayer|java.ValueLayer|cudnn.ValueLayer", "{type=parameter, shape=[1, $value.shape]}",
-     .weights = {"value", "weight"}},
+     .weights = {"value", "weight", FV_STORED_AS_IS}},
 
     /* Element by element. */
     {"java.ReLuActivationLayer", "{type=activation, mode=relu}", .when = "isFrozen=true weights=1"},
     {"java.ReLuActivationLayer", FORMULA_WITH("where(weight * x <= 0, 0, weight * x)", "weight={}"),
-     .weights = {"weights", "weight"}},
+     .weights = {"weights", "weight", FV_STORED_AS_IS}},
     {"java.LinearActivationLayer", FORMULA_WITH("weight * x + bias", "weight={}, bias={}"),
-     .weights = {"weights", "weight|bias"}},
+     .weights = {"weights", "weight|bias", FV_STORED_AS_IS}},
     {"java.SigmoidActivationLayer", FORMULA("tanh(x / 2)"), .when = "balanced=true"},
     {"java.SigmoidActivationLayer", "{type=activation, mode=sigmoid}", .when = "balanced=false"},
     {"java.SinewaveActivationLayer", FORMULA("sin(x)"), .when = "balanced=true"},
@@ -87,7 +87,7 @@ const fv_mindseye_class fv_mindseye_classes[] = {
     {"java.HyperbolicActivationLayer",
      FORMULA_WITH("where(x < 0, $negativeMode, 1) * (sqrt((max(where(x < 0, b, a), 0) * x)^2 + 1) / "
                   "max(where(x < 0, b, a), 0) - 1)", "a={}, b={}"),
-     .weights = {"weights", "a|b"}},
+     .weights = {"weights", "a|b", FV_STORED_AS_IS}},
     {"java.GaussianActivationLayer",
      .entries = FORMULA("exp(max(-((x - $mean) / $stddev)^2 / 2, -20)) / ($stddev * 2.5066282746310002)")},
     {"java.NthPowerActivationLayer", FORMULA("x^0"), .when = "power=0"},
@@ -164,9 +164,9 @@ const fv_mindseye_class fv_mindseye_classes[] = {
 
     /* Across the batch. */
     {"java.AvgMetaLayer", OVER_BATCH_OR_STORED("mean", "$minBatchCount"), .when = "lastResult",
-     .weights = {"lastResult", "weight"}},
+     .weights = {"lastResult", "weight", FV_STORED_AS_IS}},
     {"java.SumMetaLayer", OVER_BATCH_OR_STORED("sum", "$minBatches"), .when = "lastResult",
-     .weights = {"lastResult", "weight"}},
+     .weights = {"lastResult", "weight", FV_STORED_AS_IS}},
     {"java.AvgMetaLayer", .entries = REDUCE("mean", "0")},
     {"java.SumMetaLayer", .entries = REDUCE("sum", "0")},
     {"java.MaxMetaLayer", .entries = REDUCE("max", "0")},

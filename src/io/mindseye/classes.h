@@ -8,6 +8,7 @@
 
 /* How a stored tensor differs from the weight, in row-major order. */
 enum {
+    FV_STORED_AS_IS = 0,
     FV_STORED_FLIPPED = 1,    /* on its last two axes */
     FV_STORED_TRANSPOSED = 2, /* on its first two */
     FV_STORED_AS_LIST = 4,    /* however long it is */

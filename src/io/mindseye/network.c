@@ -41,8 +41,7 @@ static void free_graph(graph *g) {
 }
 
 static void *look_up(const fv_table *table, const char *key) {
-    int64_t index = key ? fv_table_find_name(table, key) : -1;
-    return index < 0 ? NULL : table->entries[index].value;
+    return key ? fv_table_get(table, key, strlen(key) + 1) : NULL;
 }
 
 static node *find_node(const graph *g, const cJSON *id) {
