@@ -2,10 +2,13 @@
 
 #include "io/mindseye/origin.h"
 #include "io/mindseye/weights.h"
+#include "layers/tree.h"
 #include "layers/weights.h"
 
 #include <fovea/layers.h>
 #include <string.h>
+
+enum { LEAST_TILE_FOR_MEMORY = 256 }; /* their side is sqrt(2^21 / k) for a kernel of side k */
 
 /* For these the stored graph is what runs. */
 #define NETWORKS                                                                                   \
@@ -84,16 +87,27 @@ static fv_layer *enclosed(fv_layer *layer, const char *name) {
     return network && (network->name = fv_copy_text(name)) ? fv_steal(&network) : NULL;
 }
 
+typedef struct census {
+    int convolutions, others; /* apart from padding */
+} census;
+
+static fv_status survey(fv_layer *layer, const fv_path *path, void *state) {
+    (void)path;
+    census *seen = state;
+    if (fv_word_index("conv2d|filter_bank", layer->class->type) >= 0)
+        seen->convolutions++;
+    else if (!layer->network && strcmp(layer->class->type, "pad") != 0)
+        seen->others++;
+    return FV_OK;
+}
+
 /* MindsEye cuts a large image into overlapping tiles for a convolution, to save memory, and then
- * fails to trim them. */
-static bool tiles_only_save_memory(const fv_layer *inner, const int64_t *size,
-                                   const int64_t *stride) {
-    while (inner->network && inner->network->entry_count == 1)
-        inner = inner->network->entries[0].layer;
-    if (fv_word_index("conv2d|filter_bank", inner->class->type) < 0) return false;
-    const fv_shape *weight = &inner->declared.weights[0].parameter->shape;
-    return stride[0] < size[0] || stride[1] < size[1] ||
-           fv_shape_product(weight, weight->rank - 2, weight->rank) == 1;
+ * fails to trim them. Smaller tiles are the model's own. */
+static bool tiles_only_save_memory(const fv_layer *inner, const int64_t *size) {
+    census seen = {0};
+    fv_walk(inner, survey, &seen);
+    return seen.convolutions == 1 && seen.others == 0 &&
+           FV_MIN(size[0], size[1]) >= LEAST_TILE_FOR_MEMORY;
 }
 
 static fv_layer *read_tiled(fv_mindseye_file *file, const cJSON *json) {
@@ -103,7 +117,7 @@ static fv_layer *read_tiled(fv_mindseye_file *file, const cJSON *json) {
         fv_mindseye_pair(json, "stride", stride) != FV_OK)
         return NULL;
     FV_SCOPED fv_layer *inner = fv_mindseye_read_layer(file, fv_json_get(json, "inner"), 1);
-    if (!inner || tiles_only_save_memory(inner, size, stride)) return fv_steal(&inner);
+    if (!inner || tiles_only_save_memory(inner, size)) return fv_steal(&inner);
     char split[96], join[128];
     snprintf(split, sizeof split, "size=[%d, %d], stride=[%d, %d]", (int)size[0], (int)size[1],
              (int)stride[0], (int)stride[1]);

@@ -203,25 +203,41 @@ DEVICE_TEST(convolutions_flip_their_kernels_and_pad_in_their_own_ways) {
 }
 
 #define PADDING(size) LAYER("cudnn.ImgZeroPaddingLayer", "'sizeY': 0, 'sizeX': " size)
-#define TILES(stride, inner)                                                                       \
-    LAYER("cudnn.ImgTileSubnetLayer",                                                              \
-          "'width': 3, 'height': 3, 'strideY': 3, 'strideX': " stride ", 'inner': " inner)
-#define EXPLODED                                                                                   \
-    TILES("2", CHAIN_OF_3(PADDING("1"),                                                            \
-                          LAYER("cudnn.conv.SimpleConvolutionLayer",                               \
-                                "'filter': [[[100, 10, 1]]], 'strideX': 1, 'strideY': 1, "         \
-                                "'paddingX': 1, 'paddingY': 0"),                                   \
-                          PADDING("-1")))
+#define TILES(side, stride, inner)                                                                 \
+    LAYER("cudnn.ImgTileSubnetLayer", "'width': " side ", 'height': " side ", 'strideY': " side    \
+                                      ", 'strideX': " stride ", 'inner': " inner)
+#define EXPLODED(stride)                                                                           \
+    CHAIN_OF_3(PADDING("1"),                                                                       \
+               LAYER("cudnn.conv.SimpleConvolutionLayer",                                          \
+                     "'filter': [[[100, 10, 1]]], 'strideX': " stride ", 'strideY': 1, "           \
+                     "'paddingX': 1, 'paddingY': 0"),                                              \
+               PADDING("-1"))
 
 DEVICE_TEST(an_exploded_convolution_becomes_one_layer_without_seams) {
-    EXPECT_GIVES(EXPLODED, image(1, 1, 5), "[1, 1, 1, 5]", 210, 321, 432, 543, 54);
-    FV_SCOPED fv_layer *layer = from_mindseye(EXPLODED);
+    static const char text[] = TILES("836", "835", EXPLODED("1"));
+    EXPECT_GIVES(text, image(1, 1, 5), "[1, 1, 1, 5]", 210, 321, 432, 543, 54);
+    FV_SCOPED fv_layer *layer = from_mindseye(text);
     FV_SCOPED fv_buffer *table = fv_layer_describe(layer);
     EXPECT(table && strstr(table->data, "filter_bank") && !strstr(table->data, " pad "));
+    PASS(wide, fv_ref(layer), NULL, image(1, 1, 900));
+    EXPECT_SHAPE(wide.y, "[1, 1, 1, 900]");
+}
+
+DEVICE_TEST(a_strided_one_has_no_seams_either) {
+    static const char text[] = TILES("836", "835", EXPLODED("2"));
+    EXPECT_GIVES(text, image(1, 1, 5), "[1, 1, 1, 2]", 321, 543);
+    PASS(wide, from_mindseye(text), NULL, image(1, 1, 900));
+    EXPECT_SHAPE(wide.y, "[1, 1, 1, 449]");
+}
+
+DEVICE_TEST(small_tiles_around_a_convolution_are_kept) {
+    EXPECT_GIVES(TILES("3", "2", EXPLODED("1")), image(1, 1, 5), "[1, 1, 3, 6]", 210, 321, 32, 430,
+                 543, 54, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0);
 }
 
 DEVICE_TEST(subnets_run_on_tiles_and_on_ranges_of_bands) {
-    EXPECT_GIVES(TILES("3", PLAIN("cudnn.SumReducerLayer")), image(1, 1, 5), "[1, 1, 1, 2]", 6, 9);
+    EXPECT_GIVES(TILES("3", "3", PLAIN("cudnn.SumReducerLayer")), image(1, 1, 5), "[1, 1, 1, 2]", 6,
+                 9);
     EXPECT_GIVES(LAYER("cudnn.ImgLinearSubnetLayer",
                        "'legs': [{'fromBand': 0, 'toBand': 1, 'network': {'class': "
                        "'@java.SqActivationLayer', 'id': 's'}}, {'fromBand': 1, 'toBand': 2, "
