@@ -35,7 +35,8 @@
         "where(n > " least ", now, old)", "now, n, old", "now, items, stored")
 
 #define WITH_FIRST_ITEM(type)                                                                      \
-    "{name=first, type=slice, dim=0, stop=1, from=x1}, {type=" type ", from=[x0, first]}"
+    FLAT("{name=first, type=slice, dim=0, stop=1, from=f1}, "                                      \
+         "{name=last, type=" type ", from=[f0, first]}")
 
 /* Where the power is not finite, its value and slope are 0. */
 static fv_status print_power(fv_buffer *out, const cJSON *layer, int inputs) {

@@ -111,6 +111,8 @@ DEVICE_TEST(a_small_batch_gets_the_stored_mean) {
                  counting(FV_SHAPE(2, 2)), "[1, 2]", 4, 6);
     EXPECT_JOINS(PLAIN("java.ScaleMetaLayer"), counting(FV_SHAPE(2, 2)), counting(FV_SHAPE(2, 2)),
                  "[2, 2]", 1, 4, 3, 8);
+    EXPECT_JOINS(PLAIN("java.BiasMetaLayer"), counting(FV_SHAPE(2, 2)), image(2, 1, 1), "[2, 2]", 2,
+                 4, 4, 6);
 }
 
 DEVICE_TEST(a_normalization_runs_its_stored_graph) {
