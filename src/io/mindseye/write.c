@@ -51,7 +51,9 @@ static void free_pieces(pieces *p) {
     cJSON_Delete(p->list);
 }
 
-static bool is_frozen(const fv_layer *layer) {
+/* A stored result is always frozen, and says nothing of its layer. */
+static bool is_frozen(const fv_layer *layer, const cJSON *origin) {
+    if (fv_json_get(origin, "lastResult")) return fv_is_frozen(layer);
     const fv_parameter *weight = fv_mindseye_parameter(layer, "weight"),
                        *bias = fv_mindseye_parameter(layer, "bias");
     if (!weight && !bias) return fv_is_frozen(layer);
@@ -74,7 +76,7 @@ static fv_status find_pieces(pieces *p) {
     p->items = p->given[0];
     FV_TRY(fv_mindseye_origin(p->layer, &p->origin));
     const fv_mindseye_class *class = NULL;
-    if (p->origin && !cJSON_AddBoolToObject(p->origin, "isFrozen", is_frozen(p->layer)))
+    if (p->origin && !cJSON_AddBoolToObject(p->origin, "isFrozen", is_frozen(p->layer, p->origin)))
         return fail_memory();
     if (p->origin) FV_TRY(fv_mindseye_class_if_unchanged(p->layer, p->origin, p->inputs, &class));
     if (class) return keep_class(p);

@@ -27,6 +27,9 @@ TEST(layers_round_trip_key_for_key) {
               "'id': 'r', 'name': 'r', 'isFrozen': true, 'weights': [1.0]"),
         LAYER("java.LinearActivationLayer",
               "'id': 'l', 'name': 'l', 'isFrozen': false, 'weights': [2, 3]"),
+        LAYER(
+            "java.AvgMetaLayer",
+            "'id': 'm', 'name': 'm', 'isFrozen': false, 'minBatchCount': 1, 'lastResult': [7, 8]"),
         LAYER("ValueLayer",
               "'id': 'v', 'name': 'v', 'isFrozen': true, 'values': [[[1], [2]], [[3], [4]]]"),
         LAYER("cudnn.conv.ConvolutionLayer",
