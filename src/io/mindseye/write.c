@@ -72,8 +72,15 @@ static fv_status keep_class(pieces *p) {
     return FV_OK;
 }
 
+/* Inputs that are combined are alike, so any that is known speaks for all. */
+static fv_items items_given(const pieces *p) {
+    for (int i = 0; i < p->inputs; i++)
+        if (p->given[i] != FV_UNKNOWN_ITEMS) return p->given[i];
+    return FV_UNKNOWN_ITEMS;
+}
+
 static fv_status find_pieces(pieces *p) {
-    p->items = p->given[0];
+    p->items = items_given(p);
     FV_TRY(fv_mindseye_origin(p->layer, &p->origin));
     const fv_mindseye_class *class = NULL;
     if (p->origin && !cJSON_AddBoolToObject(p->origin, "isFrozen", is_frozen(p->layer, p->origin)))
@@ -232,7 +239,6 @@ static void free_wiring(wiring *net) {
 /* Writes the pieces as a chain of nodes from the entry's sources, and gives the last. */
 static fv_status add_chain(writing *w, wiring *net, pieces *p, const fv_entry *entry, id *last) {
     const cJSON *piece = first_piece(p);
-    if (!piece) p->items = FV_OTHER_ITEMS;
     do {
         const char *layer_id = id_of(w, p, piece);
         FV_NEED(layer_id);
@@ -255,6 +261,16 @@ static fv_status add_chain(writing *w, wiring *net, pieces *p, const fv_entry *e
     return FV_OK;
 }
 
+/* A repeated network is not written again. It gives what it first gave, if its input is alike. */
+static fv_items items_of_repeat(const wiring *net, const fv_graph *network, const fv_entry *entry) {
+    const fv_entry *first = &network->entries[entry->same_as];
+    if (entry->source_count == 0 || first->source_count == 0) return FV_OTHER_ITEMS;
+    fv_items given = net->items[entry->sources[0].value],
+             first_given = net->items[first->sources[0].value],
+             first_gave = net->items[network->input_count + entry->same_as];
+    return given == first_given || given == first_gave ? first_gave : FV_OTHER_ITEMS;
+}
+
 /* A name that its layer does not carry becomes a label. */
 static fv_status add_entry(writing *w, wiring *net, const pieces *whole, int position) {
     const fv_graph *network = whole->layer->network;
@@ -266,6 +282,8 @@ static fv_status add_entry(writing *w, wiring *net, const pieces *whole, int pos
     __attribute__((cleanup(free_pieces)))
     pieces p = {entry->layer, &path, entry->source_count, .given = given};
     FV_TRY(find_pieces(&p));
+    if (!first_piece(&p))
+        p.items = entry->same_as < 0 ? FV_OTHER_ITEMS : items_of_repeat(net, network, entry);
     FV_TRY(add_chain(w, net, &p, entry, &net->values[value]));
     net->items[value] = p.items;
     const char *name = given_name(&p), *old = fv_json_word(fv_json_get(p.origin, "name"));
@@ -302,8 +320,7 @@ static fv_status print_graph(writing *w, pieces *p) {
 }
 
 static fv_status print_model(writing *w, const fv_layer *layer) {
-    __attribute__((cleanup(free_pieces)))
-    pieces p = {layer, .given = &(fv_items){FV_UNKNOWN_ITEMS}};
+    __attribute__((cleanup(free_pieces))) pieces p = {.layer = layer};
     FV_TRY(find_pieces(&p));
     const cJSON *piece = first_piece(&p);
     if (piece && piece->next) { /* they need a network to join them */

@@ -95,6 +95,33 @@ DEVICE_TEST(foveas_own_layers_are_written_as_mindseyes) {
     expect_the_same_function(net, fv_load(test_path("net.zip"), NULL));
 }
 
+static void expect_to_survive(const char *options, fv_shape shape) {
+    FV_SCOPED fv_layer *net = fv_layer_new("network", options);
+    PASS(a, fv_ref(net), NULL, test_noise(FV_F64, shape, 1));
+    PASS(b, model_reloaded(net, "mindseye"), NULL, test_noise(FV_F64, shape, 1));
+    EXPECT_CLOSE(b.y, a.y, 1e-13);
+}
+
+TEST(any_input_may_show_that_all_are_images) {
+    expect_to_survive(
+        "precision=f64, layers=[{name=gate, type=adaptive_avg_pool2d, output_size=1}, "
+        "{type=multiply, from=[input, gate]}]",
+        FV_SHAPE(2, 3, 4, 4));
+}
+
+TEST(a_repeated_network_still_gives_vectors) {
+    expect_to_survive("precision=f64, layers=[{name=block, type=network, layers=[{type=dense, "
+                      "in_features=3, out_features=3}]}, {same_as=block}, {type=softmax}]",
+                      FV_SHAPE(2, 3));
+}
+
+TEST(a_repeated_network_may_have_no_sources) {
+    FV_SCOPED fv_layer *net = fv_layer_new(
+        "network", "layers=[{name=block, type=network, layers=[]}, {same_as=block, from=[]}]");
+    FV_SCOPED_JSON cJSON *json = written(net);
+    EXPECT(cJSON_GetArraySize(fv_json_get(json, "nodes")) == 2);
+}
+
 TEST(a_lone_layer_of_two_parts_keeps_their_frozen_flags) {
     FV_SCOPED fv_layer *layer = fv_dense(2, 3, "name=fc");
     REQUIRE_OK(fv_freeze(layer, "weight"));
