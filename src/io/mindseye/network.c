@@ -140,7 +140,8 @@ static fv_status add_entry(graph *g, node *n) {
     FV_NEED(g->sources[entry] = fv_buffer_new());
     FV_TRY(list_sources(g, n, g->sources[entry]));
     FV_TRY(name_value(g, n, fv_mindseye_name(n->layer)));
-    const uintptr_t use[] = {(uintptr_t)n->layer, (uintptr_t)inputs};
+    bool is_read_once = fv_mindseye_holds_layers(n->layer); /* or nesting would double the work */
+    const uintptr_t use[] = {(uintptr_t)n->layer, is_read_once ? 0 : (uintptr_t)inputs};
     const node *first = fv_table_get(&g->uses, use, sizeof use);
     FV_NEED(g->layers[entry] = first ? fv_ref(g->layers[first->value - g->input_count])
                                      : fv_mindseye_read_layer(g->file, n->layer, inputs));

@@ -170,8 +170,18 @@ static fv_layer *read_legs(fv_mindseye_file *file, const cJSON *legs) {
     return network;
 }
 
-fv_layer *fv_mindseye_read_layer(fv_mindseye_file *file, const cJSON *json, int inputs) {
+static const cJSON *unwrapped(const cJSON *json) {
     while (fv_mindseye_is(json, WRAPPERS)) json = fv_json_get(json, "inner");
+    return json;
+}
+
+bool fv_mindseye_holds_layers(const cJSON *json) {
+    return fv_mindseye_is(unwrapped(json),
+                          NETWORKS "|cudnn.ImgTileSubnetLayer|cudnn.ImgLinearSubnetLayer");
+}
+
+fv_layer *fv_mindseye_read_layer(fv_mindseye_file *file, const cJSON *json, int inputs) {
+    json = unwrapped(json);
     fv_layer *layer = fv_mindseye_is(json, NETWORKS) ? fv_mindseye_read_network(file, json)
                       : fv_mindseye_is(json, "cudnn.ImgTileSubnetLayer") ? read_tiled(file, json)
                       : fv_mindseye_is(json, "cudnn.ImgLinearSubnetLayer")

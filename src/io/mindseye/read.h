@@ -15,6 +15,9 @@ typedef struct fv_mindseye_file {
  * outside a network. */
 fv_layer *fv_mindseye_read_layer(fv_mindseye_file *file, const cJSON *json, int inputs);
 
+/* Whether it is a network or a subnet, which is read alike for any number of inputs. */
+bool fv_mindseye_holds_layers(const cJSON *json);
+
 /* Returns a new layer from one with `nodes`. */
 fv_layer *fv_mindseye_read_network(fv_mindseye_file *file, const cJSON *json);
 

@@ -105,6 +105,20 @@ TEST(a_long_chain_needs_no_deep_stack) {
     NETWORK("'inputs': ['x'], 'nodes': {'a': 'A', 'b': 'A'}, 'layers': {'A': " PLAIN(              \
         "java.SqActivationLayer") "}, 'links': {" links "}, 'head': '" head "'")
 
+TEST(a_nested_network_is_read_once_however_its_nodes_link_it) {
+    enum { DEPTH = 40 };
+    FV_SCOPED fv_buffer *text = fv_buffer_new();
+    for (int i = 0; i < DEPTH; i++)
+        fv_buffer_print(
+            text, "{'class': 'com.simiacryptus.mindseye.network.PipelineNetwork', "
+                  "'labels': {}, 'inputs': ['x'], 'head': 'b', 'nodes': {'a': 'A', 'b': 'A'}, "
+                  "'links': {'a': ['x'], 'b': ['x', 'a']}, 'layers': {'A': ");
+    fv_buffer_print(text, PLAIN("java.SumInputsLayer"));
+    for (int i = 0; i < DEPTH; i++) fv_buffer_print(text, "}}");
+    FV_SCOPED fv_layer *layer = from_mindseye(text->data);
+    EXPECT(layer);
+}
+
 TEST(a_bad_file_is_refused_with_its_cause) {
     static const char *const cases[][2] = {
         {"{'class': 'org.example.Mine', 'name': 'm'}",
