@@ -3,6 +3,9 @@
 #include "train/batch.h"
 #include "train/descent.h"
 
+/* For a call with no limit of its own, since a loss may fall for ever. */
+enum { MOST_EVALUATIONS = 15000 };
+
 typedef struct problem {
     fv_context *ctx;
     const fv_optimizer *optimizer;
@@ -11,6 +14,7 @@ typedef struct problem {
     fv_result **inputs; /* for the optimizer's tensors, in order */
     int input_count;
     bool has_had_gradient;
+    int64_t evaluations;
 } problem;
 
 static fv_status watch_inputs(problem *p) {
@@ -65,6 +69,7 @@ static fv_status evaluate_objective(problem *p, fv_tensor *loss, fv_tensor **gra
 
 static fv_status evaluate(void *state, fv_tensor *loss, fv_tensor **gradients) {
     problem *p = state;
+    p->evaluations++;
     fv_status status = evaluate_objective(p, loss, gradients);
     fv_unref_all(p->inputs, p->input_count);
     p->input_count = 0;
@@ -75,10 +80,14 @@ static fv_status descend(problem *p, fv_optimizer *optimizer) {
     if (optimizer->layer) FV_TRY(fv_to(optimizer->layer, p->ctx));
     __attribute__((cleanup(fv_descent_free))) fv_descent descent = {0};
     FV_TRY(fv_descent_begin(&descent, p->ctx, optimizer, (fv_function){evaluate, p, NULL}));
+    const fv_search_settings *limits = &optimizer->settings.search;
+    bool is_unlimited = !limits->max_iter && !limits->max_eval && limits->max_seconds == 0;
     for (int64_t iteration = 1; !optimizer->outcome.stop; iteration++) {
         FV_TRY(fv_descent_iterate(&descent));
-        if (!optimizer->outcome.stop && iteration == optimizer->settings.search.max_iter)
-            optimizer->outcome.stop = FV_STOP_ITERATIONS;
+        if (optimizer->outcome.stop) break;
+        if (iteration == limits->max_iter) optimizer->outcome.stop = FV_STOP_ITERATIONS;
+        if (is_unlimited && p->evaluations >= MOST_EVALUATIONS)
+            optimizer->outcome.stop = FV_STOP_EVALUATIONS;
     }
     return FV_OK;
 }

@@ -300,6 +300,20 @@ DEVICE_TEST(searches_that_fail_end_at_the_best_point) {
     }
 }
 
+static double always_lower(const double *x, int size, double *gradient) {
+    static double loss;
+    (void)x, (void)size;
+    gradient[0] = 2 + sin(loss);
+    return loss -= 1;
+}
+
+TEST(a_loss_that_falls_for_ever_stops_without_a_limit_too) {
+    SCOPED_SUBJECT s = valley(2, "lbfgs", NULL);
+    s.function = always_lower;
+    expect_stop(&s, FV_STOP_EVALUATIONS);
+    EXPECT(s.calls >= 15000 && s.calls < 15100);
+}
+
 DEVICE_TEST(an_objective_that_fails_leaves_the_best_point_and_can_be_tried_again) {
     for (int call = 2; call < 9; call++) {
         SCOPED_SUBJECT s = valley(2, "lbfgs", "c2=0.01");
