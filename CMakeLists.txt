@@ -1,22 +1,29 @@
 cmake_minimum_required(VERSION 3.18)
 project(fovea VERSION 0.1.0 LANGUAGES C)
 
+string(COMPARE EQUAL ${CMAKE_SOURCE_DIR} ${PROJECT_SOURCE_DIR} fovea_is_top_level)
+
 option(FOVEA_CUDA "Build the NVIDIA device if the CUDA and cuDNN headers are found" ON)
 option(FOVEA_OPENCL "Build the OpenCL device if the OpenCL and CLBlast headers are found" ON)
 option(FOVEA_IMAGES "Read JPEG and PNG images if libjpeg-turbo and libpng are found" ON)
 option(FOVEA_ZIP "Read and write MindsEye's ZIP archives if libzip is found" ON)
-option(FOVEA_TESTS "Build the tests if CUnit is found" ON)
+option(FOVEA_PROGRAMS "Build the program fovea, the examples and the benchmarks" ${fovea_is_top_level})
+option(FOVEA_TESTS "Build the tests if CUnit is found; they need the programs" ${fovea_is_top_level})
+option(FOVEA_INSTALL "Have rules to install and to package" ${fovea_is_top_level})
 option(FOVEA_WERROR "Treat warnings as errors" OFF)
 
-if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND fovea_is_top_level)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, RelWithDebInfo or Debug" FORCE)
 endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-add_compile_definitions(_POSIX_C_SOURCE=200809L)
+if(fovea_is_top_level)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
+add_compile_definitions(_POSIX_C_SOURCE=200809L _FILE_OFFSET_BITS=64)
 add_compile_options(-Wall -Wextra $<$<BOOL:${FOVEA_WERROR}>:-Werror>)
 
+include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 
 file(GLOB library_sources CONFIGURE_DEPENDS
@@ -27,6 +34,9 @@ add_library(fovea_objects OBJECT ${library_sources} src/cpu/kernels/portable.c s
 set_target_properties(fovea_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(fovea_objects PUBLIC include src ${CJSON_INCLUDE_DIR})
 target_link_libraries(fovea_objects PRIVATE ${fovea_dependencies})
+target_compile_definitions(fovea_objects PRIVATE FV_BUILDING_LIBRARY)
+# A parent project may have no build type, or a flag that would hide every NaN.
+target_compile_options(fovea_objects PRIVATE $<$<CONFIG:>:-O3> -fno-fast-math)
 # These let loops vectorise and change no result. Contraction would, from compiler to compiler.
 target_compile_options(fovea_objects PRIVATE -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=off)
 # Clang warns of each loop that stays scalar, as all do under a sanitizer.
@@ -38,15 +48,18 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(src/cpu/kernels/avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
   set_source_files_properties(src/cpu/kernels/avx512.c PROPERTIES COMPILE_OPTIONS
                               "-mavx512f;-mavx512vl;-mavx512dq;-mavx512bw;-mprefer-vector-width=512")
+  if(MINGW AND CMAKE_C_COMPILER_ID STREQUAL GNU) # it does not align the stack for AVX
+    target_compile_options(fovea_objects PRIVATE -Wa,-muse-unaligned-vector-move)
+  endif()
 endif()
 
 set_source_files_properties(src/image/jpeg.c src/image/png.c src/io/archive.c PROPERTIES COMPILE_DEFINITIONS "${fovea_codecs}")
 
 include(cmake/kernels.cmake)
-if(FOVEA_CUDA)
+if(FOVEA_CUDA AND NOT WIN32)
   include(cmake/cuda.cmake)
 endif()
-if(FOVEA_OPENCL)
+if(FOVEA_OPENCL AND NOT WIN32)
   include(cmake/opencl.cmake)
 endif()
 
@@ -55,34 +68,23 @@ add_library(fovea_static STATIC $<TARGET_OBJECTS:fovea_objects>)
 set_target_properties(fovea PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 set_target_properties(fovea_static PROPERTIES OUTPUT_NAME fovea)
 foreach(library fovea fovea_static)
-  target_include_directories(${library} PUBLIC include)
-  target_link_libraries(${library} PRIVATE ${fovea_dependencies})
+  add_library(fovea::${library} ALIAS ${library})
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 endforeach()
+target_link_libraries(fovea PRIVATE ${fovea_dependencies})
+target_link_libraries(fovea_static PRIVATE "$<BUILD_INTERFACE:${fovea_dependencies}>"
+                      INTERFACE "$<INSTALL_INTERFACE:${fovea_dependency_names}>")
 
-file(GLOB program_sources CONFIGURE_DEPENDS cli/*.c)
-add_executable(fovea_program ${program_sources})
-set_target_properties(fovea_program PROPERTIES OUTPUT_NAME fovea)
-target_link_libraries(fovea_program PRIVATE fovea_static)
-
-file(GLOB examples CONFIGURE_DEPENDS examples/*.c)
-foreach(source ${examples})
-  get_filename_component(example ${source} NAME_WE)
-  add_executable(${example} ${source})
-  target_link_libraries(${example} PRIVATE fovea_static m)
-endforeach()
-
-add_executable(bench_activations bench/activations.c)
-target_link_libraries(bench_activations PRIVATE fovea_static)
-
-add_executable(bench_sparse bench/sparse.c)
-target_link_libraries(bench_sparse PRIVATE fovea_static)
-
-add_executable(bench_kernels bench/kernels.c)
-target_include_directories(bench_kernels PRIVATE src ${CJSON_INCLUDE_DIR})
-target_compile_options(bench_kernels PRIVATE -ffp-contract=fast)
-target_link_libraries(bench_kernels PRIVATE fovea_static m)
-
-if(FOVEA_TESTS)
+set(fovea_ready_models cnn gpt2 mlp resnet18 resnet50 vit_b16)
+set(fovea_models_folder ${CMAKE_INSTALL_DATADIR}/fovea/models)
+if(FOVEA_PROGRAMS)
+  include(cmake/programs.cmake)
+endif()
+if(FOVEA_INSTALL)
+  include(cmake/install.cmake)
+endif()
+if(FOVEA_TESTS AND FOVEA_PROGRAMS)
   enable_testing()
   add_subdirectory(tests)
 endif()

@@ -1,5 +1,6 @@
 #include "commands.h"
 
+#include "ready_models.h"
 #include "system.h"
 
 #include <string.h>
@@ -17,7 +18,7 @@ fv_context *open_context(const arguments *args, const char *usual_device) {
 fv_layer *load_model(const arguments *args, fv_context *ctx) {
     char options[32] = "";
     if (args->precision) snprintf(options, sizeof options, "precision=%s", args->precision);
-    SCOPED fv_layer *model = fv_load(args->model, options);
+    SCOPED fv_layer *model = load_file_or_ready_model(args->model, options);
     if (!model || (args->weights && fv_load_weights(model, args->weights) != FV_OK)) return NULL;
     return !ctx || fv_to(model, ctx) == FV_OK ? fv_ref(model) : NULL;
 }

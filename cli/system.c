@@ -51,6 +51,13 @@ static char *folder_of(const char *path) {
     return length > 0 ? format_text("%.*s", length, path) : format_text("./");
 }
 
+char *program_folder(void) {
+    char path[4096] = "";
+    if (readlink("/proc/self/exe", path, sizeof path - 1) > 0) return folder_of(path);
+    fv_fail(FV_ERROR_IO, "cannot tell where this program is: %s", strerror(errno));
+    return NULL;
+}
+
 static bool find_folder(const char *path, struct stat *status) {
     SCOPED_MEMORY char *folder = folder_of(path);
     return folder && stat(folder, status) == 0;

@@ -16,6 +16,9 @@ bool is_folder(const char *path);
 /* Whether it is a folder with another inside, whose name does not start with a dot. */
 bool has_subfolder(const char *path);
 
+/* Returns the folder that this program is in, with its last slash, to be freed. */
+char *program_folder(void);
+
 /* Whether they are one name in one folder, however they are spelt. No file need be there. */
 bool is_same_place(const char *path, const char *other);
 

@@ -1,6 +1,11 @@
 # Adds the NVIDIA device to fovea_objects if its headers are found, and sets fovea_has_cuda.
 # Nothing of NVIDIA's is linked: the libraries are opened at run time.
-set(cuda_roots ${CUDAToolkit_ROOT} ENV CUDA_PATH ENV CUDA_HOME /usr/local/cuda /opt/cuda)
+set(environment_roots "")
+foreach(prefix $ENV{VIRTUAL_ENV} $ENV{CONDA_PREFIX}) # NVIDIA's wheels, and conda's packages
+  file(GLOB found ${prefix}/lib/python3*/site-packages/nvidia/* ${prefix}/targets/*)
+  list(APPEND environment_roots ${found} ${prefix})
+endforeach()
+set(cuda_roots ${CUDAToolkit_ROOT} ENV CUDA_PATH ENV CUDA_HOME /usr/local/cuda /opt/cuda ${environment_roots})
 find_path(CUDA_INCLUDE_DIR cublasLt.h HINTS ${cuda_roots} PATH_SUFFIXES include)
 find_path(CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDNN_ROOT} ${cuda_roots} PATH_SUFFIXES include)
 foreach(header cuda.h nvrtc.h cuda_runtime_api.h crt/host_defines.h)

@@ -1,4 +1,6 @@
-# Finds the libraries that Fovea links to, and lists them in fovea_dependencies.
+# Finds the libraries that Fovea links to, and lists them in fovea_dependencies; and by their bare
+# names, for those who link the installed static library, in fovea_dependency_names.
+set(fovea_codecs "")
 find_package(Threads REQUIRED)
 find_package(ZLIB)
 find_path(CJSON_INCLUDE_DIR cjson/cJSON.h)
@@ -7,6 +9,7 @@ if(NOT ZLIB_FOUND OR NOT CJSON_INCLUDE_DIR OR NOT CJSON_LIBRARY)
   message(FATAL_ERROR "Fovea needs cJSON and zlib: the packages libcjson-dev and zlib1g-dev")
 endif()
 set(fovea_dependencies ${CJSON_LIBRARY} ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS} m)
+set(fovea_dependency_names cjson z pthread ${CMAKE_DL_LIBS} m)
 
 # fovea_codec(FORMAT PACKAGE) links to an image library if there is one, and defines FOVEA_<FORMAT>.
 macro(fovea_codec format package)
@@ -15,6 +18,8 @@ macro(fovea_codec format package)
   endif()
   if(FOVEA_IMAGES AND ${format}_FOUND)
     list(APPEND fovea_dependencies ${format}::${format})
+    string(TOLOWER ${format} name)
+    list(PREPEND fovea_dependency_names ${name})
     list(APPEND fovea_codecs FOVEA_${format})
   elseif(FOVEA_IMAGES)
     message(STATUS "Fovea: no ${format} images; the package ${package} brings them")
@@ -31,6 +36,7 @@ if(FOVEA_ZIP)
 endif()
 if(FOVEA_ZIP AND ZIP_INCLUDE_DIR AND ZIP_LIBRARY)
   list(APPEND fovea_dependencies ${ZIP_LIBRARY})
+  list(PREPEND fovea_dependency_names zip)
   list(APPEND fovea_codecs FOVEA_ZIP)
   set_source_files_properties(src/io/archive.c PROPERTIES INCLUDE_DIRECTORIES ${ZIP_INCLUDE_DIR})
 else()

@@ -48,6 +48,9 @@ is_present() {
     pocl-opencl-icd) [[ -f /etc/OpenCL/vendors/pocl.icd ]] ;;
     gcc-aarch64-linux-gnu) has_program aarch64-linux-gnu-gcc ;;
     libc6-dev-arm64-cross) [[ -f /usr/aarch64-linux-gnu/include/stdio.h ]] ;;
+    gcc-mingw-w64-x86-64-posix) has_program x86_64-w64-mingw32-gcc-posix ;;
+    libz-mingw-w64-dev) [[ -f /usr/x86_64-w64-mingw32/include/zlib.h ]] ;;
+    dpkg-dev) has_program dpkg-shlibdeps ;;
     qemu-user) has_program qemu-aarch64 ;;
     locales) [[ -f /usr/share/i18n/locales/de_DE ]] ;;
     libclang-rt-dev) clang -fsanitize=address -x c - -o /dev/null <<<'int main(void) {}' &>/dev/null ;;

@@ -8,7 +8,14 @@
 
 #define FV_VERSION "0.1.0"
 
-#if defined(__GNUC__)
+#if defined(__MINGW32__)
+#ifdef FV_BUILDING_LIBRARY
+#define FV_API __declspec(dllexport)
+#else
+#define FV_API
+#endif
+#define FV_PRINTF(text, first) __attribute__((format(gnu_printf, text, first)))
+#elif defined(__GNUC__)
 #define FV_API __attribute__((visibility("default")))
 #define FV_PRINTF(text, first) __attribute__((format(printf, text, first)))
 #else

@@ -14,7 +14,8 @@ FV_BEGIN_C
 FV_API fv_layer *fv_load(const char *path, const char *options);
 FV_API fv_layer *fv_load_memory(const void *bytes, size_t size, const char *options);
 
-/* Saves the model with every bit of its weights. The path ends in .json or .safetensors. */
+/* Saves the model with every bit of its weights. The path ends in .json or .safetensors; or in .c,
+ * for an array that a program links in and gives to fv_load_memory. */
 FV_API fv_status fv_save(fv_layer *layer, const char *path);
 
 /* Saves it for MindsEye; the path ends in .json or .zip. Fails with FV_ERROR_UNSUPPORTED, naming

@@ -30,11 +30,17 @@ void fv_os_leave_c_locale(void *previous);
 
 /* A library stays loaded for good. On failure fv_os_library_error says why. */
 void *fv_os_open_library(const char *name);
-
-/* Looks first in the folder of the library that `symbol` is from. */
-void *fv_os_open_library_beside(const void *symbol, const char *name);
 void *fv_os_library_symbol(void *library, const char *name);
 const char *fv_os_library_error(void);
+
+/* Lends the path of the library that a symbol is from; "" if that is not known. */
+const char *fv_os_library_path(const void *symbol);
+
+/* Whether it runs with another user's rights, so that its environment is not to be trusted. */
+bool fv_os_is_privileged(void);
+
+/* Gives the first path that matches a pattern, in which * stands for any part of a name. */
+bool fv_os_find(const char *pattern, char *path, size_t capacity);
 
 bool fv_os_exists(const char *path);
 bool fv_os_is_folder(const char *path);

@@ -165,6 +165,8 @@ static void print_versions(fv_buffer *text) {
         text, "cuda: driver for %d.%d, cuDNN %d.%d.%d, cuBLASLt %d.%d.%d, NVRTC %d.%d\n",
         driver / 1000, driver % 1000 / 10, cudnn / 10000, cudnn / 100 % 100, cudnn % 100,
         cublas / 10000, cublas / 100 % 100, cublas % 100, nvrtc[0], nvrtc[1]);
+    for (fv_library library = FV_CUDNN; library < FV_LIBRARY_COUNT; library++)
+        fv_buffer_print(text, "cuda: uses %s\n", fv_library_path(library));
 }
 
 void fv_cuda_describe(fv_buffer *text) {

@@ -18,23 +18,41 @@ static const fv_symbol cusparse_symbols[] = {FV_CUSPARSE_FUNCTIONS(X){0}};
 #undef X
 
 /* libcudnn loads its parts when they are first called, and aborts if one is missing. */
-static void load_cudnn_parts(fv_shared_library *library, void *handle) {
+static void load_cudnn_parts(fv_shared_library *library) {
     static const char *const parts[] = {"graph", "ops"};
     for (int i = 0; i < FV_LENGTH(parts) && !library->problem[0]; i++) {
         char file[64];
         snprintf(file, sizeof file, "libcudnn_%s.so.%d", parts[i], library->version);
-        if (!fv_os_open_library_beside(fv_os_library_symbol(handle, "cudnnCreate"), file))
+        if (!fv_open_library_beside(library, file))
             snprintf(library->problem, sizeof library->problem, "cuDNN is incomplete (%s)",
                      fv_os_library_error());
     }
+    int built_for = library->problem[0] ? 0 : (int)fv_nvidia.cudnnGetCudartVersion() / 1000;
+    if (built_for && built_for != CUDA_VERSION / 1000)
+        snprintf(library->problem, sizeof library->problem,
+                 "%.300s is cuDNN for CUDA %d, and this build needs it for CUDA %d", library->path,
+                 built_for, CUDA_VERSION / 1000);
+}
+
+/* NVRTC asks the loader for this part by name, and so misses one that is off the loader's path. */
+static void load_nvrtc_part(fv_shared_library *library) {
+    int major = 0, minor = 0;
+    char file[64];
+    fv_nvidia.nvrtcVersion(&major, &minor);
+    snprintf(file, sizeof file, "libnvrtc-builtins.so.%d.%d", major, minor);
+    if (!fv_open_library_beside(library, file))
+        snprintf(library->problem, sizeof library->problem, "NVRTC is incomplete (%s)",
+                 fv_os_library_error());
 }
 
 static fv_shared_library libraries[] = {
-    [FV_DRIVER] = {"the NVIDIA driver", "libcuda.so", driver_symbols, .version = 1},
+    [FV_DRIVER] = {"the NVIDIA driver", "libcuda.so", driver_symbols, .version = 1,
+                   .is_the_systems = true},
     [FV_CUDNN] = {"cuDNN", "libcudnn.so", cudnn_symbols, .version = CUDNN_MAJOR,
                   .complete = load_cudnn_parts},
     [FV_CUBLAS] = {"cuBLASLt", "libcublasLt.so", cublas_symbols, .version = CUBLAS_VER_MAJOR},
-    [FV_NVRTC] = {"NVRTC", "libnvrtc.so", nvrtc_symbols, .version = CUDA_VERSION / 1000},
+    [FV_NVRTC] = {"NVRTC", "libnvrtc.so", nvrtc_symbols, .version = CUDA_VERSION / 1000,
+                  .complete = load_nvrtc_part},
 #ifdef FV_HAS_CUSPARSE
     [FV_CUSPARSE] = {"cuSPARSE", "libcusparse.so", cusparse_symbols, .version = CUSPARSE_VER_MAJOR},
 #endif
@@ -44,6 +62,10 @@ fv_nvidia_functions fv_nvidia;
 
 fv_status fv_load_library(fv_library library) {
     return fv_open_shared_library(&libraries[library], &fv_nvidia);
+}
+
+const char *fv_library_path(fv_library library) {
+    return libraries[library].path;
 }
 
 static fv_status fail(bool out_of_memory, const char *function, const char *cause,

@@ -29,7 +29,7 @@
     X(cuTexObjectDestroy)
 
 #define FV_CUDNN_FUNCTIONS(X)                                                                      \
-    X(cudnnGetVersion) X(cudnnGetErrorString) X(cudnnGetLastErrorString) X(cudnnCreate)            \
+    X(cudnnGetVersion) X(cudnnGetCudartVersion) X(cudnnGetErrorString) X(cudnnGetLastErrorString) X(cudnnCreate)            \
     X(cudnnSetStream) X(cudnnCreateTensorDescriptor) X(cudnnSetTensor4dDescriptor)                 \
     X(cudnnCreateActivationDescriptor) X(cudnnSetActivationDescriptor)                             \
     X(cudnnSetActivationDescriptorSwishBeta) X(cudnnActivationForward) X(cudnnActivationBackward)  \
@@ -80,6 +80,9 @@ typedef enum fv_library {
 
 /* Fills in the library's functions, once; each call gives the same outcome. */
 fv_status fv_load_library(fv_library library);
+
+/* Lends the path of one that has loaded. */
+const char *fv_library_path(fv_library library);
 
 /* Call a function, and turn a failure into an error that names it. */
 #define FV_CALL_DRIVER(name, ...) fv_driver_status(fv_nvidia.name(__VA_ARGS__), #name)

@@ -1,6 +1,7 @@
 /* Saving a model in any format. */
 #include "io/save.h"
 
+#include "io/c_source.h"
 #include "io/json_weights.h"
 #include "io/mindseye/mindseye.h"
 #include "io/model_json.h"
@@ -64,7 +65,9 @@ fv_status fv_save(fv_layer *layer, const char *path) {
     FV_NEED(FV_IS(layer, LAYER) && FV_GIVEN(path));
     if (fv_ends_with(path, ".json")) return fv_write_file(path, write_json, layer);
     if (fv_ends_with(path, ".safetensors")) return fv_write_file(path, write_safetensors, layer);
-    fv_fail(FV_ERROR_ARGUMENT, "a model's name must end in .json or .safetensors");
+    if (fv_ends_with(path, ".c"))
+        return fv_save_as_c_source(fv_write_memory(write_safetensors, layer), path);
+    fv_fail(FV_ERROR_ARGUMENT, "a model's name must end in .json or .safetensors, or in .c");
     return fv_fail_in_file(path);
 }
 

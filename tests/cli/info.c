@@ -35,3 +35,8 @@ TEST(the_page_of_layers_is_current) {
     EXPECT_THAT(files_are_equal(page, SOURCE_FOLDER "/docs/layers.md"),
                 "the page is stale; renew it with: build/fovea info --layers > docs/layers.md");
 }
+
+TEST(a_ready_model_is_found_by_its_name) {
+    EXPECT_EXIT(FOVEA("info", "cnn"), 0, "");
+    EXPECT_EXIT(FOVEA("info", "lenet"), 1, "nor one of the ready models cnn|gpt2|mlp");
+}
