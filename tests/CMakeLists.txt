@@ -6,7 +6,7 @@ if(NOT CUNIT_INCLUDE_DIR OR NOT CUNIT_LIBRARY)
 endif()
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.c)
-list(FILTER test_sources EXCLUDE REGEX "/tests/package/")
+list(FILTER test_sources EXCLUDE REGEX "/tests/(docs|package)/")
 if(NOT fovea_has_cuda)
   list(FILTER test_sources EXCLUDE REGEX "/tests/cudnn/")
 endif()

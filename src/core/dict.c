@@ -38,7 +38,7 @@ fv_dict *fv_dict_copy(const fv_dict *dict) {
 }
 
 int64_t fv_dict_count(const fv_dict *dict) {
-    return FV_IS(dict, DICT) ? dict->table.count : 0;
+    return dict && FV_IS(dict, DICT) ? dict->table.count : 0;
 }
 
 void *fv_dict_find(const fv_dict *dict, const char *name) {

@@ -10,6 +10,7 @@ static void predict_example(fv_context *ctx, const char *type, const fv_example 
     FV_SCOPED fv_layer *layer = fv_layer_new(type, example->options);
     FV_SCOPED fv_predictor *predictor = NULL;
     REQUIRE_OK(fv_layer_set(layer, precision));
+    fv_error_clear();
     for (int run = 0; run < 3; run++) {
         fv_tensor *inputs[FV_MAX_CHECK_INPUTS];
         int count = fv_random_inputs(ctx, layer, example->shapes, inputs);
@@ -22,6 +23,7 @@ static void predict_example(fv_context *ctx, const char *type, const fv_example 
         EXPECT(fv_context_count(ctx, FV_COUNT_GRAPH_REPLAYS) == replays + test_on_cuda());
         fv_unref_all(inputs, count);
     }
+    EXPECT_THAT(fv_error_code() == FV_OK, "%s succeeded, but left an error", type);
 }
 
 static void predict_examples(const fv_layer_class *class) {
