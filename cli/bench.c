@@ -70,7 +70,7 @@ static fv_status prepare(workload *w, const arguments *args) {
         return FV_OK;
     }
     TRY(add_labels(w, inputs));
-    SCOPED fv_layer *loss = make_loss(args, w->model);
+    SCOPED fv_layer *loss = make_loss(args, w->model, "cross_entropy");
     NEED(loss);
     const char *name = args->optimizer ? args->optimizer : "adamw";
     SCOPED fv_optimizer *optimizer = make_optimizer(

@@ -38,8 +38,7 @@ static bool is_model_name(const char *path) {
     return ending && is_among(ending, strlen(ending), ".json|.safetensors");
 }
 
-fv_layer *make_loss(const arguments *args, const fv_layer *model) {
-    const char *text = args->loss ? args->loss : "cross_entropy";
+fv_layer *make_loss(const arguments *args, const fv_layer *model, const char *text) {
     char precision[16], options[32];
     if (fv_layer_get(model, "precision", precision, sizeof precision) != FV_OK) return NULL;
     snprintf(options, sizeof options, "precision=%s", precision);
@@ -55,6 +54,11 @@ fv_layer *make_loss(const arguments *args, const fv_layer *model) {
 fv_optimizer *make_optimizer(fv_layer *model, const char *text, const char *options) {
     return made_from("--optimizer", is_json(text) ? fv_optimizer_from_json(model, text)
                                                   : fv_optimizer_new(model, text, options));
+}
+
+fv_status check_apart(const char *name, const char *written, const char *what, const char *other) {
+    if (!written || !other || !is_same_place(written, other)) return FV_OK;
+    return fv_fail(FV_ERROR_ARGUMENT, "%s would overwrite the %s %s", name, what, other);
 }
 
 fv_status check_model_destination(const char *path) {

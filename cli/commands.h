@@ -5,9 +5,13 @@
 #include "arguments.h"
 
 extern const command bench_command, check_command, convert_command, eval_command, info_command,
-    train_command;
+    predict_command, train_command;
 
 #define MODEL_OPERAND REQUIRED_FLAG("MODEL", NULL, TEXT, model, "a .json or .safetensors model")
+
+#define IMAGES_FLAG                                                                                \
+    OPTIONAL_FLAG("--images", "OPTIONS", TEXT, images,                                             \
+                  "such as \"resize=256, crop=224\" (as the model's meta says)")
 
 /* Returns a new context from --device and --seed. Without --device it is on `usual_device`, or for
  * NULL on the library's choice. */
@@ -17,14 +21,17 @@ fv_context *open_context(const arguments *args, const char *usual_device);
  * and weights that no file gave come from that seed. */
 fv_layer *load_model(const arguments *args, fv_context *ctx);
 
-/* Returns a new loss, from the type, JSON or model file in --loss, at the model's precision unless
+/* Returns a new loss, from a type, JSON or a model file, at the model's precision unless
  * the JSON names one that --precision does not replace. */
-fv_layer *make_loss(const arguments *args, const fv_layer *model);
+fv_layer *make_loss(const arguments *args, const fv_layer *model, const char *text);
 
 /* Returns a new optimizer, from a type with these options or from JSON. */
 fv_optimizer *make_optimizer(fv_layer *model, const char *text, const char *options);
 
 /* Fails if a model could not be saved at `path`, for its ending or its folder. */
 fv_status check_model_destination(const char *path);
+
+/* Fails if the flag `name` would write over `other`, which is the `what`. Either may be NULL. */
+fv_status check_apart(const char *name, const char *written, const char *what, const char *other);
 
 #endif

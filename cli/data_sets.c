@@ -1,6 +1,9 @@
 #include "data_sets.h"
 
+#include "data_flags.h"
+#include "starter.h"
 #include "system.h"
+#include "tuning.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,38 +17,95 @@ void release_data_sets(data_sets *sets) {
 }
 
 static bool has_images(const fv_data *data) {
-    return fv_data_class_count(data) > 0;
+    return fv_data_class_count(data) > 0 && !fv_data_tensor(data, 0);
+}
+
+/* Whether it is from a table or arrays, and its target is real numbers. */
+static bool is_regression(const fv_data *data) {
+    return fv_data_meta(data) && !has_images(data) &&
+           fv_dtype_is_float(fv_tensor_dtype(fv_data_tensor(data, 1)));
+}
+
+int64_t output_count(const fv_data *data) {
+    if (!is_regression(data)) return fv_data_class_count(data);
+    return fv_tensor_count(fv_data_tensor(data, 1)) / fv_data_size(data);
+}
+
+const char *choose_loss(const arguments *args, const fv_data *data) {
+    if (!args->loss) return is_regression(data) ? "mse_loss" : "cross_entropy";
+    bool is_table = fv_data_kind_of(args->data) == FV_DATA_TABLE;
+    bool is_scaled = is_table && is_regression(data);
+    if (is_table && strstr(args->loss, "bce_with_logits"))
+        fv_fail(FV_ERROR_ARGUMENT,
+                "--loss: a table's two classes need two outputs and cross_entropy");
+    else if (is_scaled && strstr(args->loss, "cross_entropy"))
+        fv_fail(FV_ERROR_ARGUMENT,
+                "--loss: cross_entropy needs --task classification for this target");
+    else if (fv_data_class_count(data) > 0 &&
+             is_among(args->loss, strlen(args->loss),
+                      "mse_loss|l1_loss|huber_loss|bce_with_logits"))
+        fv_fail(FV_ERROR_ARGUMENT, "--loss: %s needs --task regression for this target",
+                args->loss);
+    else
+        return args->loss;
+    return NULL;
 }
 
 /* A folder with no IDX files, but with folders, is one of images. */
-static fv_data *load_set(const char *path, const char *image_options) {
+static fv_data *load_set(const arguments *args, const char *path, const char *meta) {
+    fv_data_kind kind = fv_data_kind_of(path);
+    SCOPED_MEMORY char *options = reading_options(args, kind);
+    if (!options) return NULL;
+    if (kind == FV_DATA_TABLE) return fv_data_from_table(path, meta, options);
+    if (kind == FV_DATA_ARRAYS) return fv_data_from_arrays(path, meta, options);
     fv_data *data = fv_data_load(path, NULL);
     if (data || fv_error_code() != FV_ERROR_IO || !is_folder(path)) return data;
-    if (has_subfolder(path)) return fv_data_from_images(path, image_options);
+    if (has_subfolder(path)) return fv_data_from_images(path, meta);
     fail_in(FV_ERROR_IO, "expected IDX files, or a folder of images for each class");
     return NULL;
 }
 
 /* Shows at once if, say, "train" and "val" were taken for the classes. */
-static void describe_images(const fv_data *images) {
-    int64_t count = fv_data_class_count(images);
-    fprintf(stderr, "%lld images of %lld classes", (long long)fv_data_size(images),
-            (long long)count);
+static void describe(const fv_data *data) {
+    long long count = fv_data_class_count(data), size = fv_data_size(data);
+    if (has_images(data))
+        fprintf(stderr, "%lld images of ", size);
+    else
+        fprintf(stderr, "%lld items of %lld inputs, for ", size,
+                (long long)fv_tensor_count(fv_data_tensor(data, 0)) / size);
+    if (count > 0)
+        fprintf(stderr, "%lld classes", count);
+    else
+        fprintf(stderr, is_regression(data) ? "regression" : "labels");
     for (int64_t i = 0; i < count && i < CLASSES_SHOWN; i++)
-        fprintf(stderr, "%s%s", i ? ", " : ": ", fv_data_class_name(images, i));
+        fprintf(stderr, "%s%s", i ? ", " : ": ", fv_data_class_name(data, i));
     fprintf(stderr, "%s\n", count > CLASSES_SHOWN ? ", ..." : "");
 }
 
+/* A model that was trained on such data must go on seeing it so, unless it gets a new head. */
+static const char *preparation_for(const arguments *args, const fv_layer *model) {
+    fv_data_kind kind = fv_data_kind_of(args->data);
+    if (kind == FV_DATA_OTHER)
+        return args->images ? args->images : model ? fv_layer_meta(model) : STARTER_IMAGES;
+    if (!model || args->new_head ||
+        !has_meta_key(model, kind == FV_DATA_TABLE ? "columns" : "features"))
+        return NULL;
+    fprintf(stderr, "the data is prepared as the model's meta says\n");
+    return fv_layer_meta(model);
+}
+
 static fv_status load_training(const arguments *args, const fv_layer *model, fv_data **training) {
-    *training = load_set(args->data, args->images ? args->images : fv_layer_meta(model));
-    if (!*training && args->images && fv_error_code() == FV_ERROR_OPTION)
-        return fail_in(FV_ERROR_ARGUMENT, "--images");
+    *training = load_set(args, args->data, preparation_for(args, model));
+    if (!*training && fv_error_code() == FV_ERROR_OPTION &&
+        (args->images || fv_data_kind_of(args->data) != FV_DATA_OTHER))
+        return fail_in(FV_ERROR_ARGUMENT, args->images ? "--images" : NULL);
     NEED(*training);
-    if (has_images(*training))
-        describe_images(*training);
+    if (fv_data_meta(*training))
+        describe(*training);
     else if (args->images || args->new_head)
-        return fv_fail(FV_ERROR_ARGUMENT, "%s needs --data to be a folder of images by class",
-                       args->images ? "--images" : "--new-head");
+        return fv_fail(FV_ERROR_ARGUMENT, "%s needs --data to be a folder of images by class%s",
+                       args->images ? "--images" : "--new-head",
+                       args->images ? "" : ", a table or arrays");
     return FV_OK;
 }
 
@@ -71,11 +131,19 @@ static fv_status check_same_classes(const fv_data *data, const fv_data *validati
     return same ? FV_OK : fv_fail(FV_ERROR_VALUE, "--validation has other classes than --data");
 }
 
-static fv_status load_validation(const char *text, data_sets *sets) {
+static fv_status load_validation(const arguments *args, data_sets *sets) {
+    const char *text = args->validation;
     double share;
     if (is_share(text, &share)) return hold_out(sets, share);
-    const char *image_options = has_images(sets->training) ? fv_data_meta(sets->training) : NULL;
-    NEED(sets->validation = load_set(text, image_options));
+    if (fv_data_kind_of(text) != fv_data_kind_of(args->data))
+        return fv_fail(FV_ERROR_ARGUMENT,
+                       "--validation must be a share, or data of the same kind as --data");
+    arguments own = *args;
+    if (args->validation_target)
+        own.target = args->validation_target;
+    else if (fv_data_kind_of(args->target) == FV_DATA_ARRAYS)
+        return fv_fail(FV_ERROR_ARGUMENT, "--validation needs --validation-target");
+    NEED(sets->validation = load_set(&own, text, fv_data_meta(sets->training)));
     return check_same_classes(sets->training, sets->validation);
 }
 
@@ -90,12 +158,12 @@ static fv_status load_test_split(const char *path, fv_data **test) {
 
 fv_status load_data_sets(const arguments *args, const fv_layer *model, data_sets *sets) {
     TRY(load_training(args, model, &sets->training));
-    bool may_have_test = !has_images(sets->training);
+    bool may_have_test = !fv_data_meta(sets->training);
     if (may_have_test && args->validation && strcmp(args->validation, "test") == 0) {
         sets->test = fv_ref(sets->validation = fv_data_load(args->data, "split=test"));
         return sets->test ? FV_OK : fail_in(fv_error_code(), "--validation test");
     }
-    if (args->validation) TRY(load_validation(args->validation, sets));
+    if (args->validation) TRY(load_validation(args, sets));
     return may_have_test ? load_test_split(args->data, &sets->test) : FV_OK;
 }
 
@@ -125,8 +193,9 @@ static fv_status check_fit(const char *flag_name, const fv_data *data, const fv_
                            int64_t batch) {
     if (!data || fv_data_size(data) == 0) return FV_OK;
     fv_spec output;
+    bool are_images = has_images(data);
     if (find_output(data, model, batch, &output) != FV_OK) {
-        if (has_images(data)) fail_in(FV_ERROR_SHAPE, "with these --images options, or the meta's");
+        if (are_images) fail_in(FV_ERROR_SHAPE, "with these --images options, or the meta's");
         return fail_in(FV_ERROR_SHAPE, flag_name);
     }
     int64_t classes = fv_data_class_count(data);

@@ -8,8 +8,8 @@
 enum { EXIT_OK = 0, EXIT_FAILED = 1, EXIT_WRONG_CALL = 2 };
 
 static const command *const commands[] = {
-    &train_command, &eval_command, &convert_command, &check_command, &bench_command,
-    &info_command,  NULL};
+    &train_command, &predict_command, &eval_command, &convert_command,
+    &check_command, &bench_command,   &info_command, NULL};
 
 static void print_overview(FILE *stream) {
     fprintf(stream, "usage: fovea COMMAND [ARGUMENTS]\n\n");

@@ -78,6 +78,23 @@ fv_status check_destination(const char *path) {
                    strerror(errno));
 }
 
+fv_status save_printed(const char *path, void (*print)(FILE *file, const void *subject),
+                       const void *subject) {
+    struct stat old;
+    bool is_special = lstat(path, &old) == 0 && !S_ISREG(old.st_mode); /* such as /dev/stdout */
+    SCOPED_MEMORY char *name =
+        is_special ? format_text("%s", path) : format_text("%s.%ld.tmp", path, (long)getpid());
+    NEED(name);
+    FILE *file = fopen(name, is_special ? "wb" : "wbx");
+    if (file) print(file, subject);
+    bool is_whole = file && !ferror(file);
+    if (file && fclose(file) == 0 && is_whole && (is_special || rename(name, path) == 0))
+        return FV_OK;
+    fv_status status = fv_fail(FV_ERROR_IO, "cannot write %s: %s", path, strerror(errno));
+    if (file && !is_special) remove(name);
+    return status;
+}
+
 static fv_status fail_to_print(int cause) {
     return fv_fail(FV_ERROR_IO, "cannot write to standard output: %s", strerror(cause));
 }

@@ -25,6 +25,10 @@ bool is_same_place(const char *path, const char *other);
 /* Fails unless a file can be put at `path`, so that no long job ends in a refused write. */
 fv_status check_destination(const char *path);
 
+/* Writes what `print` prints to a file, which takes the place of `path` once it is whole. */
+fv_status save_printed(const char *path, void (*print)(FILE *file, const void *subject),
+                       const void *subject);
+
 /* Takes the text, and prints it on standard output. */
 fv_status print_take(fv_buffer *text);
 

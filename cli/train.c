@@ -1,19 +1,38 @@
 #include "commands.h"
+#include "data_flags.h"
 #include "data_sets.h"
+#include "history.h"
+#include "starter.h"
 #include "system.h"
 #include "tuning.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
+#define SECONDS_BETWEEN_HISTORIES 2.0
+
 static const flag flags[] = {
-    MODEL_OPERAND,
-    REQUIRED_FLAG("--data", "DATA", TEXT, data,
-                  "a folder of IDX files or of images by class, or a file of input.0 and target"),
-    OPTIONAL_FLAG("--images", "OPTIONS", TEXT, images,
-                  "such as \"resize=256, crop=224\" (as the model's meta says)"),
+    OPTIONAL_FLAG("MODEL", NULL, TEXT, model,
+                  "a .json or .safetensors model (a small one that fits the data)"),
+    REQUIRED_FLAG(
+        "--data", "DATA", TEXT, data,
+        "a .csv, .tsv, .npy, .npz or tensor file, or a folder of IDX files or of images by class"),
     REQUIRED_FLAG("--out", "OUT", TEXT, out, "the trained model; it ends in .json or .safetensors"),
-    OPTIONAL_FLAG("--loss", "TYPE|JSON|FILE", TEXT, loss, "a layer (cross_entropy)"),
+    OPTIONAL_FLAG("--target", "NAME", TEXT, target,
+                  "what to predict: a table's column, an array in the .npz (y), or a .npy file"),
+    OPTIONAL_FLAG("--ignore", "COLUMNS", TEXT, ignore,
+                  "a table's columns that are no inputs, as in id,name"),
+    OPTIONAL_FLAG("--task", "classification|regression", CHOICE, task,
+                  "for a table or arrays (as the target shows)"),
+    OPTIONAL_FLAG("--no-normalize", NULL, SWITCH, no_normalize,
+                  "leaves the numbers of a table or arrays as they are"),
+    READING_FLAGS,
+    IMAGES_FLAG,
+    OPTIONAL_FLAG("--augment", "OPTIONS", TEXT, augment,
+                  "random changes to images, such as \"flip=horizontal, crop_padding=4\""),
+    OPTIONAL_FLAG("--loss", "TYPE|JSON|FILE", TEXT, loss,
+                  "a layer (cross_entropy; mse_loss for regression)"),
     OPTIONAL_FLAG("--optimizer", "NAME|JSON", TEXT, optimizer,
                   "such as sgd or lbfgs, or {\"type\": \"adam\", \"lr\": 0.01} (adamw)"),
     OPTIONAL_FLAG("--epochs", "N", COUNT, epochs,
@@ -26,10 +45,12 @@ static const flag flags[] = {
                   "layers or parameters, as in \"conv1|*.bias\""),
     OPTIONAL_FLAG("--thaw", "PATTERNS", TEXT, thaw, "the opposite, after --freeze"),
     OPTIONAL_FLAG("--new-head", "NAME", TEXT, new_head,
-                  "replaces this dense layer with one for the images' classes, and trains it"),
+                  "replaces this dense layer with one for the data's target, and trains it"),
     OPTIONAL_FLAG(
         "--validation", "DATA|SHARE|test", TEXT, validation,
         "scored after each epoch: other data, a share such as 0.2, or the IDX test split"),
+    OPTIONAL_FLAG("--validation-target", "NAME", TEXT, validation_target,
+                  "as --target, for arrays in --validation"),
     OPTIONAL_FLAG("--patience", "N", COUNT, patience,
                   "stops after N epochs without a better validation score, and saves the best"),
     OPTIONAL_FLAG("--best-by", "loss|accuracy", CHOICE, best_by, "the score that counts (loss)"),
@@ -40,17 +61,24 @@ static const flag flags[] = {
                   "steps between checkpoints (an epoch)"),
     OPTIONAL_FLAG("--resume", "FILE", TEXT, resume,
                   "goes on from a checkpoint of the same command"),
+    OPTIONAL_FLAG("--history", "FILE", TEXT, history, "each epoch's scores, as CSV"),
+    OPTIONAL_FLAG("--plot", "FILE", TEXT, plot, "the loss curve, as SVG"),
     {0}};
 
 typedef struct training {
+    const arguments *args;
     fv_context *ctx;
     fv_layer *model, *loss;
     fv_optimizer *optimizer;
     data_sets sets;
     fv_fit_report last, best; /* of size 0 until there is one */
+    history history;
+    double history_saved_at;
+    bool history_is_short; /* memory ran out */
 } training;
 
 static void release_training(training *t) {
+    free(t->history.rows);
     release_data_sets(&t->sets);
     fv_unref(t->optimizer);
     fv_unref(t->loss);
@@ -63,15 +91,17 @@ static fv_status check_needs(const char *name, bool is_given, const char *other,
     return !is_given || value ? FV_OK : fv_fail(FV_ERROR_ARGUMENT, "%s needs %s", name, other);
 }
 
-static fv_status check_apart(const char *name, const char *written, const char *what,
-                             const char *other) {
-    if (!written || !other || !is_same_place(written, other)) return FV_OK;
-    return fv_fail(FV_ERROR_ARGUMENT, "%s would overwrite the %s %s", name, what, other);
-}
-
 static fv_status check_nothing_is_lost(const arguments *args) {
     TRY(check_apart("--out", args->out, "checkpoint", args->checkpoint));
     TRY(check_apart("--out", args->out, "checkpoint", args->resume));
+    TRY(check_apart("--plot", args->plot, "history", args->history));
+    const char *kept[] = {args->data,  args->validation, args->target, args->validation_target,
+                          args->model, args->weights,    args->out,    args->checkpoint,
+                          args->resume};
+    for (size_t i = 0; i < sizeof kept / sizeof *kept; i++) {
+        TRY(check_apart("--history", args->history, "file", kept[i]));
+        TRY(check_apart("--plot", args->plot, "file", kept[i]));
+    }
     const char *sets[] = {args->data, args->validation};
     for (int i = 0; i < 2; i++) {
         TRY(check_apart("--out", args->out, "data", sets[i]));
@@ -87,7 +117,12 @@ static fv_status check_flags(const arguments *args) {
     const char *checkpoint = args->checkpoint;
     TRY(check_needs("--checkpoint-every", args->checkpoint_every, "--checkpoint", checkpoint));
     TRY(check_nothing_is_lost(args));
-    if (checkpoint) TRY(check_destination(checkpoint));
+    TRY(check_needs("--validation-target", args->validation_target, "--validation",
+                    args->validation));
+    TRY(check_needs("--weights", args->weights, "MODEL", args->model));
+    const char *written[] = {checkpoint, args->history, args->plot};
+    for (int i = 0; i < 3; i++)
+        if (written[i]) TRY(check_destination(written[i]));
     return check_model_destination(args->out);
 }
 
@@ -103,10 +138,24 @@ static fv_status check_not_diverged(fv_layer *model) {
     return FV_OK;
 }
 
+/* A write that fails here is tried again, and reported, once the model is safe. */
+static void note_epoch(training *t, const fv_fit_report *report) {
+    t->history_is_short |= add_to_history(&t->history, report) != FV_OK;
+    if (report->seconds - t->history_saved_at < SECONDS_BETWEEN_HISTORIES) return;
+    t->history_saved_at = report->seconds;
+    save_history(t->args, &t->history);
+}
+
+static fv_status finish_history(const training *t) {
+    if (t->history_is_short) return fv_fail(FV_ERROR_MEMORY, "out of memory for the history");
+    return save_history(t->args, &t->history);
+}
+
 /* The weights decide, since a step that loss scaling skips may have a harmless NaN for a loss. */
 static bool after_epoch(const fv_fit_report *report, void *user) {
     training *t = user;
     t->last = *report;
+    note_epoch(t, report);
     if (report->best_epoch == report->epoch) t->best = *report;
     return isfinite(report->loss) || check_not_diverged(t->model) == FV_OK;
 }
@@ -114,8 +163,9 @@ static bool after_epoch(const fv_fit_report *report, void *user) {
 static fv_fit_options options_from(const arguments *args, training *t) {
     fv_fit_options options;
     fv_fit_defaults(&options, sizeof options);
-    if (args->epochs) options.epochs = args->epochs;
     if (args->batch) options.batch = args->batch;
+    if (!args->model) options.epochs = starter_epochs(t->sets.training, options.batch);
+    if (args->epochs) options.epochs = args->epochs;
     if (args->accumulate) options.accumulate = args->accumulate;
     options.shuffle = !args->no_shuffle;
     options.drop_last = args->drop_last;
@@ -131,6 +181,7 @@ static fv_fit_options options_from(const arguments *args, training *t) {
     options.checkpoint = args->checkpoint;
     options.checkpoint_every = args->checkpoint_every;
     options.resume = args->resume;
+    options.augment = args->augment;
     return options;
 }
 
@@ -189,20 +240,25 @@ static fv_status print_test_accuracy(const arguments *args, const training *t) {
 
 static fv_status run(const arguments *args) {
     TRY(check_flags(args));
-    __attribute__((cleanup(release_training))) training t = {0};
+    __attribute__((cleanup(release_training))) training t = {.args = args};
+    TRY(begin_history(args, &t.history));
     NEED(t.ctx = open_context(args, NULL));
-    NEED(t.model = load_model(args, t.ctx));
+    if (args->model) NEED(t.model = load_model(args, t.ctx));
     TRY(load_data_sets(args, t.model, &t.sets));
+    if (!args->model) NEED(t.model = make_starter(args, t.ctx, t.sets.training));
     TRY(tune_model(args, t.model, t.sets.training));
-    NEED(t.loss = make_loss(args, t.model));
+    const char *loss = choose_loss(args, t.sets.training);
+    NEED(loss && (t.loss = make_loss(args, t.model, loss)));
     NEED(t.optimizer = make_optimizer(t.model, args->optimizer ? args->optimizer : "adamw", NULL));
     fv_fit_options options = options_from(args, &t);
     TRY(check_data_sets_fit(&t.sets, t.model, options.batch));
 
     TRY(fv_fit(t.ctx, t.model, t.sets.training, &options));
     print_stop_reason(t.optimizer);
+    save_history(args, &t.history); /* which shows how a run diverged */
     TRY(check_outcome(&t));
     TRY(fv_save(t.model, args->out));
+    if (finish_history(&t) != FV_OK) return fail_in(fv_error_code(), "only the model is saved");
     if (t.last.size > 0)
         printf("training loss %.6g\n", t.last.loss);
     else

@@ -1,5 +1,5 @@
-/* Training data: a network's inputs and then the target, in memory, in image files, or from a
- * callback. */
+/* Training data: a network's inputs and then the target, in memory, in files, or from a callback.
+ * docs/data.md says how tables and arrays are read. */
 #ifndef FOVEA_DATA_H
 #define FOVEA_DATA_H
 
@@ -17,6 +17,38 @@ FV_API fv_data *fv_data_new(fv_tensor *const *tensors, int count);
  * IDX files, whose images become [N, 1, H, W] floats divided by 255. Where a folder has several
  * sets, name one's training images. For IDX, the option `split` is train (the default) or test. */
 FV_API fv_data *fv_data_load(const char *path, const char *options);
+
+/* Returns a new data set from a CSV or TSV file: f32 inputs [N, F], and i64 labels [N] or f32
+ * values [N, 1]. With a NULL `meta` it learns the columns, categories and normalisation from the
+ * file. Given a model's or a data set's, it prepares the file as that says.
+ *
+ *   target        the column to predict (the meta's)
+ *   ignore        a column, or a list of them, that is no input
+ *   task          classification, regression, or auto to tell from the target (auto)
+ *   normalize     gives each column of numbers a mean of 0 and a deviation of 1 (true)
+ *   fill_missing  lets inputs be missing: a number then counts as its column's mean (false)
+ *   delimiter     comma, semicolon, tab, bar or auto (auto)
+ *   decimal       point, comma or auto (auto)
+ *
+ * Fails with FV_ERROR_FORMAT, naming the line and the column. */
+FV_API fv_data *fv_data_from_table(const char *path, const char *meta, const char *options);
+
+/* The same from NumPy's .npy or .npz, with the options `task`, `normalize` and:
+ *
+ *   input   the name of an array in the .npz (x, or another usual name)
+ *   target  the same (y); beside a .npy file, the path of another */
+FV_API fv_data *fv_data_from_arrays(const char *path, const char *meta, const char *options);
+
+/* Returns a new data set with no target, prepared as a model's `meta` says, which may be NULL. The
+ * path's ending tells a table (.csv, .tsv, .tab, .txt) or arrays (.npy, .npz); any other is an
+ * image or a folder of them. The options are those of that kind; for images they replace the meta.
+ * A table also takes `keep`: columns that fv_predict_csv copies. */
+FV_API fv_data *fv_data_from_inputs(const char *path, const char *meta, const char *options);
+
+typedef enum fv_data_kind { FV_DATA_OTHER = 0, FV_DATA_TABLE = 1, FV_DATA_ARRAYS = 2 } fv_data_kind;
+
+/* What a path's ending stands for, in any case. It does not open the file. */
+FV_API fv_data_kind fv_data_kind_of(const char *path);
 
 /* Fills `batch` with new tensors, which the library takes, for step `step` of epoch `epoch`, both
  * from 0. It leaves them all NULL to end the epoch. */
@@ -44,14 +76,14 @@ FV_API fv_status fv_data_read(fv_context *ctx, const fv_data *data, const int64_
 FV_API fv_status fv_data_split(fv_data *data, double fraction, int64_t seed, fv_data **training,
                                fv_data **validation);
 
-/* The number of named classes; 0 unless the data came from a folder of images. */
+/* The number of named classes; 0 unless the data came from images, a table or arrays. */
 FV_API int64_t fv_data_class_count(const fv_data *data);
 
 /* Lends the name of the class with this label. Fails if out of range. */
 FV_API const char *fv_data_class_name(const fv_data *data, int64_t label);
 
-/* Lends JSON text for fv_layer_set_meta: the class names, and how the images were prepared. Fails
- * unless the data came from a folder of images. */
+/* Lends JSON text for fv_layer_set_meta: the class names, and how the inputs were prepared. Fails
+ * unless the data came from images, a table or arrays, and has a target. */
 FV_API const char *fv_data_meta(const fv_data *data);
 
 FV_END_C

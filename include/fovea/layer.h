@@ -40,6 +40,14 @@ FV_API fv_status fv_layer_output(const fv_layer *layer, const fv_spec *inputs, i
 /* Returns a new text: a table of the layers with their options and numbers of parameters. */
 FV_API fv_buffer *fv_layer_describe(const fv_layer *layer);
 
+/* Returns a new text: a table of each layer's output shape, parameters, FLOPs and memory, with no
+ * arithmetic done. `shapes` has one shape for each input, as in "4,3,8,8 4". */
+FV_API fv_buffer *fv_layer_summary(const fv_layer *layer, const char *shapes);
+
+/* Returns a new text: the graph, for Graphviz. Its edges show their shapes, unless `shapes` is
+ * NULL. */
+FV_API fv_buffer *fv_layer_dot(const fv_layer *layer, const char *shapes);
+
 /* Gives every weight a fresh initial value. Without this call, weights get theirs when first
  * needed: from the context's seed in fv_to, fv_eval or fv_fit, and from seed 0 elsewhere. Each call
  * without a context starts that seed anew, so like layers that get their weights apart, as from

@@ -38,6 +38,17 @@ FV_API fv_status fv_step_loss(fv_step *step, double *loss);
 FV_API fv_status fv_score(fv_context *ctx, fv_layer *network, fv_layer *loss, fv_data *data,
                           int64_t batch, double *mean_loss, double *accuracy);
 
+/* Runs inference likewise, and returns a new text of CSV with a row for each item. As the model's
+ * meta says, that has the likeliest class and its probability, or a number in the target's own
+ * units, or else the outputs. Text that a spreadsheet would run as a formula gets an apostrophe.
+ *
+ *   batch          items at a time (64)
+ *   probabilities  adds a column for each class (false)
+ *   delimiter      comma, semicolon, tab or bar (comma)
+ *   decimal        point or comma (point) */
+FV_API fv_buffer *fv_predict_csv(fv_context *ctx, fv_layer *model, fv_data *data,
+                                 const char *options);
+
 /* Saves the network as a .safetensors model that also holds the optimizer's options and state and,
  * unless `ctx` is NULL, its random state. Fails with FV_ERROR_VALUE if a trainable weight or a
  * running statistic is not finite; a failed save leaves the old file. */
@@ -87,6 +98,10 @@ typedef struct fv_fit_options {
     const char *checkpoint;   /* (NULL) a .safetensors file to keep the run in; also at its end */
     int64_t checkpoint_every; /* (0: at each epoch's end) steps between checkpoints */
     const char *resume;       /* (NULL) a checkpoint of the same run, to go on from */
+
+    /* (NULL) random changes to the first input, [N, C, H, W], of each training batch, as in
+     * "flip=horizontal, crop_padding=4" */
+    const char *augment;
 } fv_fit_options;
 
 /* Sets the defaults: `fv_fit_defaults(&options, sizeof options)`. */

@@ -43,6 +43,7 @@ typedef struct fv_device_class {
     /* On the CPU alone: runs tasks 0 to count - 1 on the queue's threads, and waits for them. */
     void (*run_tasks)(fv_context *ctx, void (*task)(const void *job, int64_t task, int thread),
                       const void *job, int64_t count);
+    int (*thread_count)(const fv_context *ctx);
 
     /* The rest is for a device with its own memory, and NULL on the CPU. Offsets are in bytes. */
     fv_status (*upload)(fv_queue *queue, fv_storage *to, size_t offset, const void *from,

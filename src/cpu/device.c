@@ -130,7 +130,8 @@ fv_device *fv_cpu_device(void) {
                                           .run = run,
                                           .is_composite = is_composite,
                                           .rewrite = fv_cpu_rewrite,
-                                          .run_tasks = fv_cpu_run_tasks};
+                                          .run_tasks = fv_cpu_run_tasks,
+                                          .thread_count = fv_cpu_thread_count};
     static fv_device device = {.class = &class, .name = "cpu", .description = "cpu"};
     return &device;
 }

@@ -18,12 +18,17 @@ static fv_status print_line(fv_buffer *out, const char *lines, int64_t label) {
     return label >= 0 && length > 0 ? FV_OK : fail_unnamed(label);
 }
 
+const cJSON *fv_class_names_in(const cJSON *meta) {
+    const cJSON *names = NULL;
+    for (int i = 0; !names && *fv_word_at(NAME_KEYS, i).text; i++)
+        names = fv_json_get(meta, fv_word_at(NAME_KEYS, i).text);
+    return names;
+}
+
 static fv_status print_member(fv_buffer *out, const char *json, int64_t label) {
     FV_SCOPED_JSON cJSON *object = fv_json_parse(json, strlen(json));
     FV_NEED(object);
-    const cJSON *names = NULL;
-    for (int i = 0; !names && *fv_word_at(NAME_KEYS, i).text; i++)
-        names = fv_json_get(object, fv_word_at(NAME_KEYS, i).text);
+    const cJSON *names = fv_class_names_in(object);
     if (!names)
         return fv_fail(FV_ERROR_FORMAT, "the JSON has no `classes`, `label_names` or `id2label`");
     char key[24];

@@ -5,8 +5,12 @@
 #include "image/image.h"
 #include "io/data.h"
 #include "io/stream.h"
+#include "io/strict_json.h"
 
 #include <stdlib.h>
+
+#define IMAGE_FILE ".jpg, .jpeg, .png, .pgm or .ppm file"
+#define SYSTEM_FOLDERS "__MACOSX|__pycache__|@eaDir|$RECYCLE.BIN|System Volume Information"
 
 enum { MOST_DEPTH = 16 }; /* which ends a loop of links */
 
@@ -17,6 +21,7 @@ typedef struct image_file {
 
 typedef struct image_set {
     fv_item_source source;
+    fv_legend *legend; /* NULL for images with no classes */
     fv_image_options options;
     fv_extent size; /* of the first image, and so of all */
     image_file *files;
@@ -27,8 +32,7 @@ static void destroy(void *self) {
     image_set *set = self;
     for (size_t i = 0; i < set->count; i++) fv_free(set->files[i].path);
     fv_free(set->files);
-    fv_table_free(&set->source.classes);
-    fv_unref(set->source.meta);
+    fv_unref(set->legend);
 }
 
 /* The paths of what a folder shows, in byte order. */
@@ -57,7 +61,8 @@ static fv_status add_path(listing *l, const char *name) {
 
 static void list_unless_hidden(const char *name, void *user) {
     listing *l = user;
-    if (l->status == FV_OK && name[0] != '.') l->status = add_path(l, name);
+    bool is_hidden = name[0] == '.' || fv_word_index(SYSTEM_FOLDERS, name) >= 0;
+    if (l->status == FV_OK && !is_hidden) l->status = add_path(l, name);
 }
 
 static int compare_paths(const void *a, const void *b) {
@@ -76,6 +81,16 @@ static bool is_named_like_an_image(const char *path) {
     return dot && fv_word_index("jpg|jpeg|jpe|jfif|png|pgm|ppm", dot + 1) >= 0;
 }
 
+/* Takes the path, unless it fails. */
+static fv_status add_file(image_set *set, char **path) {
+    image_file *files = fv_grow(set->files, &set->capacity, set->count + 1, sizeof *files);
+    FV_NEED(files);
+    set->files = files;
+    files[set->count++] =
+        (image_file){fv_steal(path), set->legend ? set->legend->classes.count - 1 : 0};
+    return FV_OK;
+}
+
 /* Adds the images in a folder and below it to the newest class. */
 static fv_status add_images(image_set *set, const char *folder, int depth) {
     if (depth > MOST_DEPTH) {
@@ -88,11 +103,7 @@ static fv_status add_images(image_set *set, const char *folder, int depth) {
         if (fv_os_is_folder(l.paths[i])) {
             FV_TRY(add_images(set, l.paths[i], depth + 1));
         } else if (is_named_like_an_image(l.paths[i])) {
-            image_file *files = fv_grow(set->files, &set->capacity, set->count + 1, sizeof *files);
-            FV_NEED(files);
-            set->files = files;
-            files[set->count++] =
-                (image_file){fv_steal(&l.paths[i]), set->source.classes.count - 1};
+            FV_TRY(add_file(set, &l.paths[i]));
         }
     }
     return FV_OK;
@@ -101,10 +112,11 @@ static fv_status add_images(image_set *set, const char *folder, int depth) {
 static fv_status add_class(image_set *set, const char *folder) {
     const char *name = strrchr(folder, '/') + 1;
     size_t before = set->count;
-    FV_TRY(fv_table_add_name(&set->source.classes, name, NULL));
+    if (fv_check_utf8(name) != FV_OK) return fv_fail_in_file(folder);
+    FV_TRY(fv_table_add_name(&set->legend->classes, name, NULL));
     FV_TRY(add_images(set, folder, 1));
     if (set->count > before) return FV_OK;
-    fv_fail(FV_ERROR_FORMAT, "the class has no .jpg, .jpeg, .png, .pgm or .ppm file");
+    fv_fail(FV_ERROR_FORMAT, "the class has no " IMAGE_FILE);
     return fv_fail_in_file(folder);
 }
 
@@ -116,19 +128,6 @@ static fv_status add_classes(image_set *set, const char *folder) {
     if (set->count) return FV_OK;
     fv_fail(FV_ERROR_FORMAT, "expected a folder of images for each class, but it has no folder");
     return fv_fail_in_file(folder);
-}
-
-static fv_buffer *meta_of(const image_set *set) {
-    fv_buffer *meta = fv_buffer_new();
-    if (!meta) return NULL;
-    for (int64_t i = 0; i < set->source.classes.count; i++) {
-        fv_buffer_print(meta, "%s", i ? ", " : "{\"classes\": [");
-        fv_json_print_string(meta, fv_table_key(&set->source.classes, i));
-    }
-    fv_buffer_print(meta, "], ");
-    fv_image_options_print(meta, &set->options, set->size);
-    fv_buffer_print(meta, "}");
-    return fv_buffer_finish(meta);
 }
 
 static fv_status decode_item(const image_set *set, int64_t item, float *values) {
@@ -166,13 +165,13 @@ static fv_status read_items(fv_context *ctx, const fv_item_source *source, const
     const image_set *set = (const image_set *)source;
     fv_shape shape = FV_SHAPE(count, set->options.channels, set->size.height, set->size.width);
     FV_NEED(batch[0] = fv_tensor_empty(ctx, FV_F32, shape));
-    FV_NEED(batch[1] = fv_tensor_empty(ctx, FV_I64, FV_SHAPE(count)));
+    if (set->legend) FV_NEED(batch[1] = fv_tensor_empty(ctx, FV_I64, FV_SHAPE(count)));
     FV_SCOPED_MEMORY fv_saved_error *errors = fv_alloc_zeros((size_t)count, sizeof *errors);
     FV_NEED(errors);
     ctx->device->class->run_tasks(ctx, decode_task, &(decoding){set, items, batch[0], errors},
                                   count);
     for (int64_t i = 0; i < count; i++) {
-        ((int64_t *)fv_address(batch[1]))[i] = set->files[items[i]].label;
+        if (set->legend) ((int64_t *)fv_address(batch[1]))[i] = set->files[items[i]].label;
         if (errors[i].code == FV_OK) continue;
         fv_error_restore(&errors[i]);
         return errors[i].code;
@@ -180,16 +179,51 @@ static fv_status read_items(fv_context *ctx, const fv_item_source *source, const
     return FV_OK;
 }
 
-fv_data *fv_data_from_images(const char *folder, const char *options) {
-    FV_SCOPED image_set *set =
-        FV_GIVEN(folder) ? fv_object_new(FV_TYPE_DATA, sizeof *set, destroy) : NULL;
-    FV_SCOPED_RASTER fv_raster first = {0};
-    if (!set || fv_image_options_parse(options, &set->options) != FV_OK ||
-        add_classes(set, folder) != FV_OK ||
-        fv_image_read(set->files[0].path, &set->options, &first) != FV_OK)
-        return NULL;
-    set->size = first.size;
+static image_set *new_set(const char *options) {
+    FV_SCOPED image_set *set = fv_object_new(FV_TYPE_DATA, sizeof *set, destroy);
+    if (!set || fv_image_options_parse(options, &set->options) != FV_OK) return NULL;
     set->source.read = read_items;
-    set->source.meta = meta_of(set);
-    return set->source.meta ? fv_data_from_source(&set->source, 2, (int64_t)set->count) : NULL;
+    return fv_steal(&set);
+}
+
+static fv_data *data_of(image_set *set) {
+    FV_SCOPED_RASTER fv_raster first = {0};
+    if (fv_image_read(set->files[0].path, &set->options, &first) != FV_OK) return NULL;
+    set->size = first.size;
+    return fv_data_from_source(&set->source, set->legend ? 2 : 1, (int64_t)set->count);
+}
+
+fv_data *fv_data_from_images(const char *folder, const char *options) {
+    FV_SCOPED image_set *set = FV_GIVEN(folder) ? new_set(options) : NULL;
+    if (set) set->legend = fv_legend_new();
+    if (!set || !set->legend || add_classes(set, folder) != FV_OK) return NULL;
+    FV_SCOPED fv_data *data = data_of(set);
+    if (!data) return NULL;
+    data->legend = fv_ref(set->legend);
+    fv_image_options_print(set->legend->meta, &set->options, set->size);
+    return fv_legend_finish(set->legend) == FV_OK ? fv_steal(&data) : NULL;
+}
+
+static fv_status add_file_or_folder(image_set *set, const char *path) {
+    if (!fv_os_is_folder(path)) {
+        FV_SCOPED_MEMORY char *copy = fv_copy_text(path);
+        FV_NEED(copy);
+        return add_file(set, &copy);
+    }
+    FV_TRY(add_images(set, path, 0));
+    if (set->count) return FV_OK;
+    fv_fail(FV_ERROR_FORMAT, "the folder has no " IMAGE_FILE);
+    return fv_fail_in_file(path);
+}
+
+fv_data *fv_image_inputs(const char *path, const char *options) {
+    FV_SCOPED image_set *set = new_set(options);
+    FV_SCOPED fv_data *data = set && add_file_or_folder(set, path) == FV_OK ? data_of(set) : NULL;
+    if (data) data->captions = fv_buffer_new();
+    if (!data || !data->captions) return NULL;
+    data->caption_count = 1;
+    fv_buffer_append(data->captions, "file", sizeof "file");
+    for (size_t i = 0; i < set->count; i++)
+        fv_buffer_append(data->captions, set->files[i].path, strlen(set->files[i].path) + 1);
+    return fv_buffer_status(data->captions) == FV_OK ? fv_steal(&data) : NULL;
 }

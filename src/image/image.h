@@ -2,6 +2,7 @@
 #ifndef FV_IMAGE_IMAGE_H
 #define FV_IMAGE_IMAGE_H
 
+#include "core/json.h"
 #include "core/tensor.h"
 #include "image/raster.h"
 
@@ -29,6 +30,13 @@ void fv_image_options_print(fv_buffer *out, const fv_image_options *options, fv_
 /* Decodes, resizes and crops into an empty raster, which the caller frees, after a failure too.
  * Errors name the file. */
 fv_status fv_image_read(const char *path, const fv_image_options *options, fv_raster *raster);
+
+/* Returns a data set with no target: one image, or all in and below a folder. */
+fv_data *fv_image_inputs(const char *path, const char *options);
+
+/* The member of a meta that names the classes: a list, or an object by label. NULL if it has none.
+ */
+const cJSON *fv_class_names_in(const cJSON *meta);
 
 /* Writes [C, H, W]. */
 void fv_image_normalise(const fv_raster *raster, const fv_image_options *options, float *values);

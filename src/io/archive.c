@@ -81,6 +81,10 @@ bool fv_archive_has(const fv_archive *archive, const char *name) {
     return zip_name_locate(archive->zip, name, 0) >= 0;
 }
 
+const char *fv_archive_name(const fv_archive *archive, int64_t index) {
+    return zip_get_name(archive->zip, (zip_uint64_t)index, ZIP_FL_ENC_RAW);
+}
+
 /* libzip compares the checksum when it meets the end. */
 static fv_status read_whole(zip_file_t *file, fv_buffer *bytes, uint64_t size) {
     if (!fv_buffer_extend(bytes, size + 1)) return fv_buffer_status(bytes);
@@ -177,6 +181,11 @@ void fv_archive_close(fv_archive **archive) {
 bool fv_archive_has(const fv_archive *archive, const char *name) {
     (void)archive, (void)name;
     return false;
+}
+
+const char *fv_archive_name(const fv_archive *archive, int64_t index) {
+    (void)archive, (void)index;
+    return NULL;
 }
 
 fv_buffer *fv_archive_read(fv_archive *archive, const char *name, uint64_t most) {

@@ -14,6 +14,9 @@ void fv_archive_close(fv_archive **archive);
 
 bool fv_archive_has(const fv_archive *archive, const char *name);
 
+/* Lends an entry's name; NULL, with no error, past the last. */
+const char *fv_archive_name(const fv_archive *archive, int64_t index);
+
 /* Returns an entry's bytes, whose checksum was right. It fails if there are more than `most`. */
 fv_buffer *fv_archive_read(fv_archive *archive, const char *name, uint64_t most);
 

@@ -7,16 +7,22 @@ static void destroy(void *self) {
     fv_unref_all(data->tensors, data->count);
     fv_unref(data->source);
     fv_free(data->items);
+    fv_unref(data->legend);
+    fv_unref(data->captions);
 }
 
-static fv_data *empty_data(int count) {
+fv_data *fv_data_empty(int count) {
+    fv_data *data = fv_object_new(FV_TYPE_DATA, sizeof *data, destroy);
+    if (data) data->count = count;
+    return data;
+}
+
+static fv_data *empty_with_target(int count) {
     if (count < 2 || count > FV_MAX_DATA_TENSORS)
         return FV_FAIL_NULL(FV_ERROR_ARGUMENT,
                             "a data set has 2 to %d tensors, its inputs and then a target; got %d",
                             FV_MAX_DATA_TENSORS, count);
-    fv_data *data = fv_object_new(FV_TYPE_DATA, sizeof *data, destroy);
-    if (data) data->count = count;
-    return data;
+    return fv_data_empty(count);
 }
 
 static fv_status check_items(fv_tensor *const *tensors, int index, int count) {
@@ -35,7 +41,7 @@ static fv_status check_items(fv_tensor *const *tensors, int index, int count) {
 }
 
 fv_data *fv_data_new(fv_tensor *const *tensors, int count) {
-    FV_SCOPED fv_data *data = FV_GIVEN(tensors) ? empty_data(count) : NULL;
+    FV_SCOPED fv_data *data = FV_GIVEN(tensors) ? empty_with_target(count) : NULL;
     for (int i = 0; data && i < count; i++) {
         if (!FV_IS(tensors[i], TENSOR) || check_items(tensors, i, count) != FV_OK) return NULL;
         data->tensors[i] = fv_contiguous(NULL, tensors[i]);
@@ -47,7 +53,7 @@ fv_data *fv_data_new(fv_tensor *const *tensors, int count) {
 
 fv_data *fv_data_from_callback(int count, fv_batch_callback next, void *user) {
     if (!next) return FV_FAIL_NULL(FV_ERROR_ARGUMENT, "%s: the callback is NULL", __func__);
-    fv_data *data = empty_data(count);
+    fv_data *data = empty_with_target(count);
     if (!data) return NULL;
     data->size = -1;
     data->next = next;
@@ -56,7 +62,7 @@ fv_data *fv_data_from_callback(int count, fv_batch_callback next, void *user) {
 }
 
 fv_data *fv_data_from_source(fv_item_source *source, int count, int64_t size) {
-    fv_data *data = empty_data(count);
+    fv_data *data = fv_data_empty(count);
     if (!data) return NULL;
     data->size = size;
     data->source = fv_ref(source);
@@ -79,7 +85,7 @@ fv_tensor *fv_data_tensor(const fv_data *data, int index) {
 }
 
 int64_t fv_data_class_count(const fv_data *data) {
-    return FV_IS(data, DATA) && data->source ? data->source->classes.count : 0;
+    return FV_IS(data, DATA) && data->legend ? data->legend->classes.count : 0;
 }
 
 const char *fv_data_class_name(const fv_data *data, int64_t label) {
@@ -87,13 +93,14 @@ const char *fv_data_class_name(const fv_data *data, int64_t label) {
     if (label < 0 || label >= fv_data_class_count(data))
         return FV_FAIL_NULL(FV_ERROR_ARGUMENT, "the data set names %lld classes, and none is %lld",
                             (long long)fv_data_class_count(data), (long long)label);
-    return fv_table_key(&data->source->classes, label);
+    return fv_table_key(&data->legend->classes, label);
 }
 
 const char *fv_data_meta(const fv_data *data) {
     if (!FV_IS(data, DATA)) return NULL;
-    if (!data->source) return FV_FAIL_NULL(FV_ERROR_STATE, "the data set names no classes");
-    return data->source->meta->data;
+    if (!data->legend)
+        return FV_FAIL_NULL(FV_ERROR_STATE, "the data set names no classes or columns");
+    return data->legend->meta->data;
 }
 
 static fv_tensor *gathered(fv_context *ctx, const fv_tensor *all, const int64_t *items,

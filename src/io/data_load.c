@@ -99,6 +99,12 @@ static fv_data *from_file(const char *path, int split) {
     return data;
 }
 
+fv_data_kind fv_data_kind_of(const char *path) {
+    const char *dot = path ? strrchr(path, '.') : NULL;
+    if (dot && fv_word_index("csv|tsv|tab|txt", dot + 1) >= 0) return FV_DATA_TABLE;
+    return dot && fv_word_index("npy|npz", dot + 1) >= 0 ? FV_DATA_ARRAYS : FV_DATA_OTHER;
+}
+
 fv_data *fv_data_load(const char *path, const char *options) {
     int split;
     if (!FV_GIVEN(path) || fv_options_parse(data_options, options, &split) != FV_OK) return NULL;

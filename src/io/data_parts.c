@@ -75,6 +75,8 @@ fv_status fv_data_split(fv_data *data, double fraction, int64_t seed, fv_data **
     pick(items, data->size, held, seed);
     FV_SCOPED fv_data *picked = part_of(data, items, held);
     FV_NEED(picked && (*training = part_of(data, items + held, data->size - held)));
+    picked->legend = fv_ref(data->legend);
+    (*training)->legend = fv_ref(data->legend);
     *validation = fv_steal(&picked);
     return FV_OK;
 }

@@ -57,7 +57,8 @@ static fv_status infer(const fv_layer *layer, const fv_path *path, arguments in,
                 : fv_layer_shape(layer, in.specs, in.count, output);
     if (status != FV_OK) return fv_fail_in_layer(path, layer->class->type);
     if (findings) note_findings(layer, in, findings);
-    return FV_OK;
+    if (!findings || !findings->visit) return FV_OK;
+    return findings->visit(&(fv_shaped_call){layer, path, in.specs, output}, findings->state);
 }
 
 fv_status fv_infer(const fv_layer *layer, const fv_spec *inputs, int count, fv_spec *output,
@@ -66,6 +67,12 @@ fv_status fv_infer(const fv_layer *layer, const fv_spec *inputs, int count, fv_s
     FV_NEED(origins);
     for (int i = 0; i < count; i++) origins[i] = i;
     return infer(layer, NULL, (arguments){inputs, origins, count}, output, findings);
+}
+
+fv_status fv_visit_shapes(const fv_layer *layer, const fv_spec *inputs, int count,
+                          fv_shape_visitor visit, void *state) {
+    fv_spec output;
+    return fv_infer(layer, inputs, count, &output, &(fv_findings){.visit = visit, .state = state});
 }
 
 fv_status fv_layer_output(const fv_layer *layer, const fv_spec *inputs, int count,

@@ -39,16 +39,32 @@ static fv_status ask_callback_afresh(const fv_batches *batches, int64_t index, f
     return FV_OK;
 }
 
+static int64_t size_of_batch(const fv_batches *batches, int64_t index) {
+    if (index >= fv_batches_count(batches)) return 0;
+    return FV_MIN(batches->size, fv_data_size(batches->data) - index * batches->size);
+}
+
 /* Leaves the batch all NULL at the end of the epoch. */
 static fv_status read_batch(const fv_batches *batches, int64_t index, fv_tensor **batch) {
     if (batches->data->next) return ask_callback_afresh(batches, index, batch);
-    if (index >= fv_batches_count(batches)) return FV_OK;
+    int64_t count = size_of_batch(batches, index);
+    if (count == 0) return FV_OK;
     int64_t first = index * batches->size;
-    int64_t count = FV_MIN(batches->size, fv_data_size(batches->data) - first);
+    if (batches->ahead && batches->data->source)
+        return fv_read_ahead_rows(batches->ahead, batches->ctx, batches->data, batches->order,
+                                  first, count, size_of_batch(batches, index + 1), batch);
     if (batches->feeder)
         return fv_feeder_rows(batches->feeder, batches->ctx, batches->data, batches->order,
                               batches->epoch, first, count, batch);
     return fv_data_rows(batches->ctx, batches->data, batches->order, first, count, batch);
+}
+
+static fv_status augment(const fv_batches *batches, int64_t index, fv_tensor **images) {
+    fv_tensor *changed =
+        fv_augmented(batches->ctx, &batches->augmentation, *images, batches->epoch, index);
+    FV_NEED(changed);
+    fv_replace(images, changed);
+    return FV_OK;
 }
 
 fv_status fv_batches_use(const fv_batches *batches, int64_t index, fv_batch_user use, void *state,
@@ -56,10 +72,26 @@ fv_status fv_batches_use(const fv_batches *batches, int64_t index, fv_batch_user
     fv_tensor *batch[FV_MAX_DATA_TENSORS] = {0};
     fv_status status = read_batch(batches, index, batch);
     *has_ended = !batch[0];
+    if (status == FV_OK && batch[0] && fv_augments(&batches->augmentation))
+        status = augment(batches, index, batch);
     if (status == FV_OK && batch[0] && batches->feeder)
         status = fv_feeder_send(batches->feeder, batches->ctx, batch, batches->data->count);
     if (status == FV_OK && batch[0]) status = use(state, batch, batches->data->count);
     fv_unref_all(batch, batches->data->count);
+    return status;
+}
+
+fv_status fv_batches_infer(const fv_batches *batches, fv_batch_user use, void *state) {
+    FV_SCOPED_READ_AHEAD fv_read_ahead ahead = {0};
+    fv_batches all = *batches;
+    all.ahead = &ahead;
+    fv_modes callers_modes = fv_context_enter_inference(all.ctx);
+    fv_status status = FV_OK;
+    bool has_ended = false;
+    for (int64_t index = 0; status == FV_OK && !has_ended; index++)
+        status = fv_batches_use(&all, index, use, state, &has_ended);
+    all.ctx->modes->training = callers_modes.training;
+    all.ctx->modes->gradients = callers_modes.gradients;
     return status;
 }
 

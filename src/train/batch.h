@@ -4,7 +4,9 @@
 #define FV_TRAIN_BATCH_H
 
 #include "core/result.h"
+#include "train/augment.h"
 #include "train/feeder.h"
+#include "train/read_ahead.h"
 
 #include <math.h>
 
@@ -15,8 +17,10 @@ typedef struct fv_batches {
     int64_t size;         /* of a full batch */
     const int64_t *order; /* of the items; NULL for their own */
     int64_t epoch;
-    bool drops_last;   /* if it is short */
-    fv_feeder *feeder; /* NULL leaves them on the host */
+    bool drops_last;      /* if it is short */
+    fv_feeder *feeder;    /* NULL leaves them on the host */
+    fv_read_ahead *ahead; /* NULL decodes each when it is needed */
+    fv_augmentation augmentation;
 } fv_batches;
 
 /* How many there are; -1 for a callback's data. */
@@ -26,6 +30,9 @@ int64_t fv_batches_count(const fv_batches *batches);
 typedef fv_status (*fv_batch_user)(void *state, fv_tensor *const *batch, int count);
 fv_status fv_batches_use(const fv_batches *batches, int64_t index, fv_batch_user use, void *state,
                          bool *has_ended);
+
+/* Hands each batch to `use`, with the context set for inference. */
+fv_status fv_batches_infer(const fv_batches *batches, fv_batch_user use, void *state);
 
 /* The part of a batch that is for the loss: the target comes first. */
 typedef struct fv_targets {

@@ -214,6 +214,7 @@ static fv_status run_all(loop *l) {
     fv_step *step = l->step;
     FV_TRY(fv_run_begin(&l->run, step, l->options, fv_data_size(l->batches.data)));
     FV_TRY(l->searches ? plan_search(l) : plan_steps(l));
+    l->progress.first_step = l->run.step;
     while (!is_over(l)) FV_TRY(run_epoch(l));
     return fv_stopping_restore(&l->run.stopping, step->ctx, step->network);
 }
@@ -230,16 +231,21 @@ fv_status fv_fit(fv_context *ctx, fv_layer *network, fv_data *data, const fv_fit
                        "fv_fit: drop_last leaves no batch of %lld: the data set has %lld items",
                        (long long)chosen.batch, (long long)size);
 
+    fv_augmentation augmentation;
+    if (fv_augmentation_parse(chosen.augment, &augmentation) != FV_OK)
+        return fv_fail_within("fv_fit");
     FV_SCOPED_MEMORY int64_t *order = NULL;
     if (chosen.shuffle && size > 0) FV_NEED(order = fv_alloc_zeros((size_t)size, sizeof *order));
     FV_SCOPED fv_step *step = fv_fit_make_step(ctx, network, &chosen);
     FV_NEED(step);
     __attribute__((cleanup(fv_feeder_free))) fv_feeder feeder =
         fv_feeder_for(step->ctx, data, chosen.on_report);
+    feeder.may_keep &= !fv_augments(&augmentation); /* which is done on the host */
+    FV_SCOPED_READ_AHEAD fv_read_ahead ahead = {0};
     loop l = {&chosen,
               step,
               {step->ctx, data, chosen.batch, .order = order, .drops_last = chosen.drop_last,
-               .feeder = &feeder},
+               .feeder = &feeder, .ahead = &ahead, .augmentation = augmentation},
               order,
               .progress = fv_progress_on(chosen.progress, chosen.epochs, chosen.validation != NULL),
               .started = started,

@@ -8,7 +8,7 @@
 #define SECONDS_BETWEEN_LINES 30.0
 #define ERASE_TO_END "\033[K"
 
-enum { BAR_WIDTH = 24 };
+enum { BAR_WIDTH = 12 }; /* a line must fit in 80 columns, or it cannot be redrawn */
 
 fv_progress fv_progress_on(FILE *stream, int64_t epochs, bool validates) {
     return (fv_progress){stream, epochs, validates,
@@ -24,7 +24,7 @@ static void print_bar(FILE *stream, const fv_fit_report *report) {
     char bar[BAR_WIDTH + 1] = {0};
     int64_t filled = BAR_WIDTH * report->step / report->step_count;
     for (int i = 0; i < BAR_WIDTH; i++) bar[i] = i < filled ? '#' : '.';
-    fprintf(stream, "[%s]  ", bar);
+    fprintf(stream, "[%s] ", bar);
 }
 
 static void print_scores(const fv_progress *progress, const fv_fit_report *report) {
@@ -38,18 +38,38 @@ static void print_scores(const fv_progress *progress, const fv_fit_report *repor
         fprintf(stream, "  accuracy %.2f%%", 100 * report->validation_accuracy);
 }
 
+static void print_pace(const fv_progress *progress, const fv_fit_report *report) {
+    double done = (double)(progress->earlier_steps + report->step - progress->first_step);
+    if (done <= 0 || report->seconds <= 0) return;
+    double rate = done / report->seconds;
+    fprintf(progress->stream, "  %.*f steps/s", (rate < 100) + (rate < 1), rate);
+    double left = (double)(progress->epochs - report->epoch) * (double)report->step_count -
+                  (double)report->step;
+    if (report->step_count <= 0 || left <= 0) return;
+    long long seconds = (long long)fmin(ceil(left / rate), 1e12);
+    if (seconds >= 3600)
+        fprintf(progress->stream, "  %lld:%02lld", seconds / 3600, seconds / 60 % 60);
+    else
+        fprintf(progress->stream, "  %lld", seconds / 60);
+    fprintf(progress->stream, ":%02lld left", seconds % 60);
+}
+
 void fv_progress_show(fv_progress *progress, const fv_fit_report *report) {
     FILE *stream = progress->stream;
     if (!stream) return;
     bool is_counted = report->step_count > 0;
     fprintf(stream, "%sepoch %lld/%lld  ", progress->is_terminal ? "\r" : "",
             (long long)report->epoch + 1, (long long)progress->epochs);
-    if (progress->is_terminal && is_counted) print_bar(stream, report);
-    fprintf(stream, "step %lld", (long long)report->step);
+    progress->line_is_open = progress->is_terminal && !report->epoch_finished;
+    bool has_bar = progress->line_is_open && is_counted;
+    if (has_bar) print_bar(stream, report);
+    fprintf(stream, "%s%lld", has_bar ? "" : "step ", (long long)report->step);
     if (is_counted) fprintf(stream, "/%lld", (long long)report->step_count);
     print_scores(progress, report);
-    fprintf(stream, "  %.1f s%s", report->seconds, progress->is_terminal ? ERASE_TO_END : "");
-    progress->line_is_open = progress->is_terminal && !report->epoch_finished;
+    print_pace(progress, report);
+    if (!progress->line_is_open) fprintf(stream, "  %.1f s", report->seconds);
+    if (progress->is_terminal) fputs(ERASE_TO_END, stream);
+    if (report->epoch_finished) progress->earlier_steps += report->step;
     if (!progress->line_is_open) fputc('\n', stream);
     fflush(stream);
     progress->shown_at = report->seconds;

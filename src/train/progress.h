@@ -9,7 +9,9 @@ typedef struct fv_progress {
     int64_t epochs;
     bool validates, is_terminal;
     bool line_is_open;
-    double shown_at; /* in a report's seconds */
+    double shown_at;       /* in a report's seconds */
+    int64_t first_step;    /* in the epoch where this call took up the run */
+    int64_t earlier_steps; /* of the epochs that it has finished */
 } fv_progress;
 
 fv_progress fv_progress_on(FILE *stream, int64_t epochs, bool validates);

@@ -131,14 +131,7 @@ fv_status fv_score_batches(const fv_batches *batches, fv_layer *network, fv_laye
     FV_SCOPED fv_tensor *on_device = fv_filled(ctx, FV_F64, FV_SHAPE(TOTAL_COUNT), 0);
     FV_NEED(on_device);
     scorer s = {ctx, network, loss, mean_loss != NULL, accuracy != NULL, on_device};
-    fv_modes callers_modes = fv_context_enter_inference(ctx);
-    fv_status status = FV_OK;
-    bool has_ended = false;
-    for (int64_t index = 0; status == FV_OK && !has_ended; index++)
-        status = fv_batches_use(batches, index, score_batch, &s, &has_ended);
-    ctx->modes->training = callers_modes.training;
-    ctx->modes->gradients = callers_modes.gradients;
-    FV_TRY(status);
+    FV_TRY(fv_batches_infer(batches, score_batch, &s));
 
     double totals[TOTAL_COUNT];
     FV_TRY(fv_read(ctx, on_device, FV_F64, totals));

@@ -33,6 +33,6 @@ TEST(a_terminal_gets_a_bar_now_and_then) {
     fv_progress_finish(&progress);
     fv_progress_finish(&progress);
     fclose(stream);
-    EXPECT(strcmp(text, "\repoch 1/3  [######..................]  step 2/8  loss 0.5  4.0 s\033[K"
-                        "\repoch 1/3  step 3  loss 2  5.0 s\033[K\n") == 0);
+    EXPECT(strcmp(text, "\repoch 1/3  [###.........] 2/8  loss 0.5  0.50 steps/s  0:44 left\033[K"
+                        "\repoch 1/3  step 3  loss 2  0.60 steps/s\033[K\n") == 0);
 }

@@ -1,0 +1,119 @@
+#include "io/sheet.h"
+
+#include "core/text.h"
+#include "io/csv_number.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+enum { MOST_ROWS_OF_TITLE = 64 };
+
+void fv_sheet_free(fv_sheet *sheet) {
+    fv_csv_free(&sheet->csv);
+    fv_table_free(&sheet->names);
+}
+
+/* Of rows with as many expected names, the fullest: a title may mention one too. */
+static size_t likeliest_header(const fv_csv *csv, const fv_table *expected) {
+    size_t best = 0, most_known = 0, most_filled = 0;
+    for (size_t row = 0; row < csv->row_count && row <= MOST_ROWS_OF_TITLE; row++) {
+        size_t known = 0, filled = 0;
+        for (size_t place = 0; place < csv->rows[row].count; place++) {
+            const char *cell = fv_csv_cell(csv, row, place);
+            known += fv_table_find_name(expected, cell) >= 0;
+            filled += *cell && !fv_csv_looks_numeric(cell);
+        }
+        if (known < most_known || (known == most_known && filled <= most_filled)) continue;
+        best = row;
+        most_known = known;
+        most_filled = filled;
+    }
+    return best;
+}
+
+/* A first column with no name holds the rows' own names, as pandas and R write them. */
+static fv_status check_row(const fv_sheet *sheet, size_t index, size_t width) {
+    const fv_csv *csv = &sheet->csv;
+    const fv_csv_row *row = &csv->rows[index];
+    bool fits = row->count >= width;
+    for (size_t place = width; place < row->count; place++)
+        fits &= !*fv_csv_cell(csv, index, place);
+    if (!fits)
+        return fv_fail(FV_ERROR_FORMAT,
+                       "line %lld has %zu cells, but the header in line %lld has %zu", row->line,
+                       row->count, csv->rows[sheet->header].line, width);
+    for (size_t place = 1; place < width; place++)
+        if (!*fv_csv_cell(csv, sheet->header, place) && *fv_csv_cell(csv, index, place))
+            return fv_fail(FV_ERROR_FORMAT,
+                           "line %lld has a value in column %zu, which has no name", row->line,
+                           place + 1);
+    return FV_OK;
+}
+
+fv_status fv_sheet_find_header(fv_sheet *sheet, const fv_table *expected) {
+    const fv_csv *csv = &sheet->csv;
+    const fv_csv_row *header = &csv->rows[sheet->header = likeliest_header(csv, expected)];
+    size_t width = 0;
+    for (size_t place = 0; place < header->count; place++) {
+        const char *name = fv_csv_cell(csv, sheet->header, place);
+        if (!*name) continue;
+        if (fv_table_find_name(&sheet->names, name) >= 0)
+            return fv_fail(FV_ERROR_FORMAT, "line %lld: two columns are named \"%.80s\"",
+                           header->line, name);
+        FV_TRY(fv_table_add_name(&sheet->names, name, (void *)place));
+        width = place + 1;
+    }
+    for (int64_t i = 0; i < expected->count; i++)
+        FV_TRY(fv_sheet_find_column(sheet, fv_table_key(expected, i), &(size_t){0}));
+    for (size_t row = sheet->header + 1; row < csv->row_count; row++)
+        FV_TRY(check_row(sheet, row, width));
+    sheet->item_count = (int64_t)(csv->row_count - sheet->header - 1);
+    if (sheet->item_count > 0) return FV_OK;
+    return fv_fail(FV_ERROR_FORMAT, "there is no row below the header in line %lld", header->line);
+}
+
+fv_status fv_sheet_find_column(const fv_sheet *sheet, const char *name, size_t *place) {
+    int64_t index = fv_table_find_name(&sheet->names, name);
+    if (index < 0) {
+        fv_fail_unknown_key(FV_ERROR_FORMAT, "column", name, &sheet->names);
+        return fv_fail_within("the header in line %lld", sheet->csv.rows[sheet->header].line);
+    }
+    *place = (size_t)sheet->names.entries[index].value;
+    return FV_OK;
+}
+
+int64_t fv_sheet_lead_of_points(const fv_sheet *sheet, size_t place) {
+    int64_t lead = 0;
+    for (int64_t item = 0; item < sheet->item_count; item++) {
+        const char *cell = fv_sheet_cell(sheet, item, place);
+        lead += fv_csv_number(cell, '.', NULL) - fv_csv_number(cell, ',', NULL);
+    }
+    return lead;
+}
+
+/* With no other sign, 1.234 has a decimal point, unless semicolons suggest a decimal comma. */
+static bool is_ambiguous(const fv_sheet *sheet, const char *cell) {
+    return !sheet->decimal && strpbrk(cell, sheet->csv.delimiter == ';' ? ".," : ",");
+}
+
+fv_status fv_sheet_number(const fv_sheet *sheet, const char *cell, double *value) {
+    if (!fv_csv_number(cell, (char)(sheet->decimal ? sheet->decimal : '.'), value))
+        return fv_fail(FV_ERROR_FORMAT, "expected a number%s, got \"%.80s\"",
+                       !strpbrk(cell, ".,")    ? ""
+                       : sheet->decimal == ',' ? " with a decimal comma"
+                                               : " with a decimal point",
+                       cell);
+    if (is_ambiguous(sheet, cell))
+        return fv_fail(FV_ERROR_FORMAT,
+                       "the mark in \"%s\" may set off decimals or thousands: set `decimal` to "
+                       "point or comma",
+                       cell);
+    return fabs(*value) <= FLT_MAX ? FV_OK : fv_fail(FV_ERROR_FORMAT, "%s is too large", cell);
+}
+
+fv_status fv_sheet_fail_in_cell(const fv_sheet *sheet, int64_t item, size_t place) {
+    return fv_fail_within("line %lld, column \"%.80s\"",
+                          sheet->csv.rows[sheet->header + 1 + (size_t)item].line,
+                          fv_csv_cell(&sheet->csv, sheet->header, place));
+}
