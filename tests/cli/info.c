@@ -40,3 +40,10 @@ TEST(a_ready_model_is_found_by_its_name) {
     EXPECT_EXIT(FOVEA("info", "cnn"), 0, "");
     EXPECT_EXIT(FOVEA("info", "lenet"), 1, "nor one of the ready models cnn|gpt2|mlp");
 }
+
+TEST(info_gives_costs_and_a_graph_for_a_shape) {
+    const char *model = SOURCE_FOLDER "/serialized/mlp.json";
+    EXPECT_EXIT(FOVEA("info", model, "--shape=2,784"), 0, "200,960    802.8 k     2.0 KiB");
+    EXPECT_EXIT(FOVEA("info", model, "--shape=2,784", "--dot"), 0,
+                "n2 -> n3 [label=\" [2, 256]\"]");
+}
