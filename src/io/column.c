@@ -55,7 +55,28 @@ static const char *category_name(const fv_sheet *sheet, const char *cell, fv_sho
     return room->text;
 }
 
+/* "Red" among many a "red" is likelier a slip than a category of its own. */
+static fv_status check_spelling(const fv_column *column, const fv_sheet *sheet) {
+    FV_SCOPED_TABLE fv_table spellings = {0};
+    for (int64_t item = 0; item < sheet->item_count; item++) {
+        const char *cell = fv_sheet_cell(sheet, item, column->place);
+        fv_short_text lower;
+        size_t length = strlen(cell);
+        if (length < 2 || length > sizeof lower.text) continue; /* "a" and "A" may be letters */
+        for (size_t i = 0; i < length; i++)
+            lower.text[i] =
+                (char)(cell[i] >= 'A' && cell[i] <= 'Z' ? cell[i] - 'A' + 'a' : cell[i]);
+        const char *first = fv_table_get(&spellings, lower.text, length);
+        if (!first) FV_TRY(fv_table_add(&spellings, lower.text, length, (void *)cell));
+        if (!first || strcmp(first, cell) == 0) continue;
+        fv_fail(FV_ERROR_FORMAT, "\"%s\" differs from \"%s\" only in case", cell, first);
+        return fv_sheet_fail_in_cell(sheet, item, column->place);
+    }
+    return FV_OK;
+}
+
 static fv_status learn_categories(fv_column *column, const fv_sheet *sheet) {
+    FV_TRY(check_spelling(column, sheet));
     for (int64_t item = 0; item < sheet->item_count; item++) {
         const char *cell = fv_sheet_cell(sheet, item, column->place);
         fv_short_text room;

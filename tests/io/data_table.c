@@ -31,6 +31,7 @@ TEST(a_fault_in_a_table_is_named_with_its_line) {
         {"a;y\n1,234;p\n", "decimals or thousands"},
         {"a,y\n1,\"p\n2,q\n", "line 2: a quote"},
         {"a,y\n1,\xe9\n", "line 2: save the sheet"},
+        {"a,y\n1,no\n2,No\n", "line 3, column \"y\": \"No\" differs"},
         {"a,Y\n1,p\n", "did you mean \"Y\""}};
     for (int i = 0; i < FV_LENGTH(cases); i++)
         EXPECT_NULL(table_of(cases[i][0], NULL, "target=y"), FV_ERROR_FORMAT, cases[i][1]);
