@@ -7,8 +7,8 @@ enum { IMAGES = 1 << FV_DATA_OTHER, TABLE = 1 << FV_DATA_TABLE, ARRAYS = 1 << FV
 
 typedef struct reading_flag {
     const char *name, *value; /* the second is NULL if it was not given */
-    int kinds;
     const char *option;
+    int kinds;
     bool is_list;
 } reading_flag;
 
@@ -48,17 +48,17 @@ static fv_status append_option(char **options, const reading_flag *f, fv_data_ki
 
 char *reading_options(const arguments *args, fv_data_kind kind) {
     const reading_flag flags[] = {
-        {"--target", args->target, TABLE | ARRAYS, "target", false},
-        {"--task", args->task, TABLE | ARRAYS, "task", false},
-        {"--no-normalize", args->no_normalize ? "false" : NULL, TABLE | ARRAYS, "normalize", false},
-        {"--ignore", args->ignore, TABLE, "ignore", true},
-        {"--keep", args->keep, TABLE, "keep", true},
-        {"--fill-missing", args->fill_missing ? "true" : NULL, TABLE, "fill_missing", false},
-        {"--delimiter", args->delimiter, TABLE, "delimiter", false},
-        {"--decimal", args->decimal, TABLE, "decimal", false},
-        {"--input", args->input, ARRAYS, "input", false},
-        {"--validation-target", args->validation_target, ARRAYS, NULL, false},
-        {"--images", args->images, IMAGES, NULL, false}};
+        {"--target", args->target, "target", TABLE | ARRAYS, false},
+        {"--task", args->task, "task", TABLE | ARRAYS, false},
+        {"--no-normalize", args->no_normalize ? "false" : NULL, "normalize", TABLE | ARRAYS, false},
+        {"--ignore", args->ignore, "ignore", TABLE, true},
+        {"--keep", args->keep, "keep", TABLE, true},
+        {"--fill-missing", args->fill_missing ? "true" : NULL, "fill_missing", TABLE, false},
+        {"--delimiter", args->delimiter, "delimiter", TABLE, false},
+        {"--decimal", args->decimal, "decimal", TABLE, false},
+        {"--input", args->input, "input", ARRAYS, false},
+        {"--validation-target", args->validation_target, NULL, ARRAYS, false},
+        {"--images", args->images, NULL, IMAGES, false}};
     char *options = allocate(1, 1);
     for (size_t i = 0; options && i < sizeof flags / sizeof *flags; i++) {
         if (!flags[i].value || append_option(&options, &flags[i], kind) == FV_OK) continue;
