@@ -29,7 +29,7 @@ include(cmake/dependencies.cmake)
 file(GLOB library_sources CONFIGURE_DEPENDS
      src/*.c src/refcount/*.c src/core/*.c src/cpu/*.c src/layers/*.c src/io/*.c src/io/mindseye/*.c src/image/*.c
      src/train/*.c src/check/*.c src/profile/*.c src/algebra/*.c src/fusion/*.c src/gpu/*.c
-     src/plasticity/*.c src/report/*.c)
+     src/plasticity/*.c src/report/*.c src/cluster/*.c)
 add_library(fovea_objects OBJECT ${library_sources} src/cpu/kernels/portable.c src/cpu/kernels/neon.c)
 set_target_properties(fovea_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(fovea_objects PUBLIC include src ${CJSON_INCLUDE_DIR})

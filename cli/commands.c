@@ -6,11 +6,17 @@
 #include <string.h>
 
 fv_context *open_context(const arguments *args, const char *usual_device) {
+    return open_context_in(NULL, args, usual_device);
+}
+
+fv_context *open_context_in(const fv_cluster *cluster, const arguments *args,
+                            const char *usual_device) {
     const char *device = args->device ? args->device : usual_device;
     SCOPED_MEMORY char *options =
         format_text("seed=%lld, deterministic=%d%s%s%s", (long long)args->seed, args->deterministic,
                     device ? ", device=\"" : "", device ? device : "", device ? "\"" : "");
-    fv_context *ctx = options ? fv_context_new(options) : NULL;
+    if (!options) return NULL;
+    fv_context *ctx = cluster ? fv_cluster_context(cluster, options) : fv_context_new(options);
     if (!ctx && fv_error_code() == FV_ERROR_OPTION) fail_in(FV_ERROR_ARGUMENT, NULL);
     return ctx;
 }

@@ -17,6 +17,10 @@ extern const command bench_command, check_command, convert_command, eval_command
  * NULL on the library's choice. */
 fv_context *open_context(const arguments *args, const char *usual_device);
 
+/* The same for one rank of a cluster, which may be NULL. */
+fv_context *open_context_in(const fv_cluster *cluster, const arguments *args,
+                            const char *usual_device);
+
 /* Returns the new model, after --precision and --weights. Given a context, it is on that device,
  * and weights that no file gave come from that seed. */
 fv_layer *load_model(const arguments *args, fv_context *ctx);

@@ -69,17 +69,17 @@ static fv_data *load_set(const arguments *args, const char *path, const char *me
 static void describe(const fv_data *data) {
     long long count = fv_data_class_count(data), size = fv_data_size(data);
     if (has_images(data))
-        fprintf(stderr, "%lld images of ", size);
+        note("%lld images of ", size);
     else
-        fprintf(stderr, "%lld items of %lld inputs, for ", size,
-                (long long)fv_tensor_count(fv_data_tensor(data, 0)) / size);
+        note("%lld items of %lld inputs, for ", size,
+             (long long)fv_tensor_count(fv_data_tensor(data, 0)) / size);
     if (count > 0)
-        fprintf(stderr, "%lld classes", count);
+        note("%lld classes", count);
     else
-        fprintf(stderr, is_regression(data) ? "regression" : "labels");
+        note("%s", is_regression(data) ? "regression" : "labels");
     for (int64_t i = 0; i < count && i < CLASSES_SHOWN; i++)
-        fprintf(stderr, "%s%s", i ? ", " : ": ", fv_data_class_name(data, i));
-    fprintf(stderr, "%s\n", count > CLASSES_SHOWN ? ", ..." : "");
+        note("%s%s", i ? ", " : ": ", fv_data_class_name(data, i));
+    note("%s\n", count > CLASSES_SHOWN ? ", ..." : "");
 }
 
 /* A model that was trained on such data must go on seeing it so, unless it gets a new head. */
@@ -90,7 +90,7 @@ static const char *preparation_for(const arguments *args, const fv_layer *model)
     if (!model || args->new_head ||
         !has_meta_key(model, kind == FV_DATA_TABLE ? "columns" : "features"))
         return NULL;
-    fprintf(stderr, "the data is prepared as the model's meta says\n");
+    note("the data is prepared as the model's meta says\n");
     return fv_layer_meta(model);
 }
 
@@ -152,7 +152,7 @@ static fv_status load_test_split(const char *path, fv_data **test) {
     *test = fv_data_load(path, "split=test");
     if (*test || fv_error_code() == FV_ERROR_OPTION) return FV_OK; /* a tensor file has none */
     if (fv_error_code() != FV_ERROR_IO) return last_failure();
-    fprintf(stderr, "fovea: there will be no test accuracy: %s\n", fv_error());
+    note("fovea: there will be no test accuracy: %s\n", fv_error());
     return FV_OK;
 }
 

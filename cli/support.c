@@ -37,6 +37,19 @@ char *format_text(const char *format, ...) {
     return text;
 }
 
+static bool is_silent;
+
+void note(const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    if (!is_silent) vfprintf(stderr, format, values);
+    va_end(values);
+}
+
+void silence_notes(void) {
+    is_silent = true;
+}
+
 bool is_among(const char *word, size_t size, const char *choices) {
     for (size_t length; (length = strcspn(choices, "|")); choices += length + !!choices[length])
         if (size == length && strncmp(word, choices, length) == 0) return true;

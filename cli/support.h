@@ -32,6 +32,10 @@ void *allocate(size_t count, size_t size);
 char *format_text(const char *format, ...) FV_PRINTF(1, 2);
 double *values_of(const fv_tensor *tensor);
 
+/* Prints on standard error, unless notes are silenced: of several ranks, one speaks. */
+void note(const char *format, ...) FV_PRINTF(1, 2);
+void silence_notes(void);
+
 /* Whether these `size` characters are one of the words in "a|b|c". */
 bool is_among(const char *word, size_t size, const char *choices);
 

@@ -67,6 +67,7 @@ static const flag flags[] = {
 
 typedef struct training {
     const arguments *args;
+    fv_cluster *cluster; /* borrowed */
     fv_context *ctx;
     fv_layer *model, *loss;
     fv_optimizer *optimizer;
@@ -119,8 +120,11 @@ static fv_status check_flags(const arguments *args) {
     TRY(check_nothing_is_lost(args));
     TRY(check_needs("--validation-target", args->validation_target, "--validation",
                     args->validation));
-    TRY(check_needs("--weights", args->weights, "MODEL", args->model));
-    const char *written[] = {checkpoint, args->history, args->plot};
+    return check_needs("--weights", args->weights, "MODEL", args->model);
+}
+
+static fv_status check_destinations(const arguments *args) {
+    const char *written[] = {args->checkpoint, args->history, args->plot};
     for (int i = 0; i < 3; i++)
         if (written[i]) TRY(check_destination(written[i]));
     return check_model_destination(args->out);
@@ -155,7 +159,7 @@ static fv_status finish_history(const training *t) {
 static bool after_epoch(const fv_fit_report *report, void *user) {
     training *t = user;
     t->last = *report;
-    note_epoch(t, report);
+    if (fv_cluster_rank(t->cluster) == 0) note_epoch(t, report);
     if (report->best_epoch == report->epoch) t->best = *report;
     return isfinite(report->loss) || check_not_diverged(t->model) == FV_OK;
 }
@@ -182,6 +186,7 @@ static fv_fit_options options_from(const arguments *args, training *t) {
     options.checkpoint_every = args->checkpoint_every;
     options.resume = args->resume;
     options.augment = args->augment;
+    options.cluster = t->cluster;
     return options;
 }
 
@@ -238,11 +243,28 @@ static fv_status print_test_accuracy(const arguments *args, const training *t) {
     return FV_OK;
 }
 
-static fv_status run(const arguments *args) {
+static fv_status save_and_report(const training *t, const fv_fit_options *options) {
+    const arguments *args = t->args;
+    print_stop_reason(t->optimizer);
+    save_history(args, &t->history); /* which shows how a run diverged */
+    TRY(check_outcome(t));
+    TRY(fv_save(t->model, args->out));
+    if (finish_history(t) != FV_OK) return fail_in(fv_error_code(), "only the model is saved");
+    if (t->last.size > 0)
+        printf("training loss %.6g\n", t->last.loss);
+    else
+        fprintf(stderr, "fovea: the run in %s had already ended\n", args->resume);
+    if (t->sets.validation) TRY(print_validation(t, options));
+    return t->sets.test ? print_test_accuracy(args, t) : FV_OK;
+}
+
+static fv_status train(const arguments *args, fv_cluster *cluster) {
     TRY(check_flags(args));
-    __attribute__((cleanup(release_training))) training t = {.args = args};
-    TRY(begin_history(args, &t.history));
-    NEED(t.ctx = open_context(args, NULL));
+    __attribute__((cleanup(release_training))) training t = {.args = args, .cluster = cluster};
+    bool writes = fv_cluster_rank(cluster) == 0;
+    if (writes) TRY(check_destinations(args));
+    if (writes) TRY(begin_history(args, &t.history));
+    NEED(t.ctx = open_context_in(cluster, args, NULL));
     if (args->model) NEED(t.model = load_model(args, t.ctx));
     TRY(load_data_sets(args, t.model, &t.sets));
     if (!args->model) NEED(t.model = make_starter(args, t.ctx, t.sets.training));
@@ -254,17 +276,17 @@ static fv_status run(const arguments *args) {
     TRY(check_data_sets_fit(&t.sets, t.model, options.batch));
 
     TRY(fv_fit(t.ctx, t.model, t.sets.training, &options));
-    print_stop_reason(t.optimizer);
-    save_history(args, &t.history); /* which shows how a run diverged */
-    TRY(check_outcome(&t));
-    TRY(fv_save(t.model, args->out));
-    if (finish_history(&t) != FV_OK) return fail_in(fv_error_code(), "only the model is saved");
-    if (t.last.size > 0)
-        printf("training loss %.6g\n", t.last.loss);
-    else
-        fprintf(stderr, "fovea: the run in %s had already ended\n", args->resume);
-    if (t.sets.validation) TRY(print_validation(&t, &options));
-    return t.sets.test ? print_test_accuracy(args, &t) : FV_OK;
+    return writes ? save_and_report(&t, &options) : FV_OK;
+}
+
+/* Rank 0 reports any rank's failure. If another did too, mpirun might end the job before that. */
+static fv_status run(const arguments *args) {
+    SCOPED fv_cluster *cluster = fv_cluster_join(NULL);
+    NEED(cluster);
+    bool speaks = fv_cluster_rank(cluster) == 0;
+    if (!speaks) silence_notes();
+    fv_status status = fv_cluster_agree(cluster, train(args, cluster));
+    return speaks || status == FV_ERROR_CLUSTER ? status : FV_OK;
 }
 
 const command train_command = {"train", "Trains a model on a data set, and saves it.", flags, run};

@@ -1,4 +1,5 @@
 /* The devices in this build, and how a name picks one. */
+#include "cluster/mpi.h"
 #include "core/text.h"
 #include "cpu/cpu.h"
 #include "cudnn/cudnn_device.h"
@@ -12,6 +13,10 @@
 fv_device *fv_cuda_device(int ordinal) {
     (void)ordinal;
     return FV_FAIL_NULL(FV_ERROR_DEVICE, NO_CUDA);
+}
+
+int fv_cuda_ordinal(int turn) {
+    return turn;
 }
 
 void fv_cuda_describe(fv_buffer *text) {
@@ -40,9 +45,9 @@ fv_device *fv_host_device(void) {
     return fv_cpu_device();
 }
 
-static fv_device *best_device(void) {
+static fv_device *best_device(int turn) {
     fv_saved_error before = fv_error_save();
-    fv_device *gpu = fv_cuda_device(0);
+    fv_device *gpu = fv_cuda_device(fv_cuda_ordinal(turn));
     if (!gpu) gpu = fv_opencl_gpu();
     fv_error_restore(&before);
     return gpu ? gpu : fv_cpu_device();
@@ -58,12 +63,13 @@ static bool names_a(const char *kind, const char *name, int *ordinal) {
     return name[length] == ':' ? digit_count > 0 && !digits[digit_count] : !name[length];
 }
 
-fv_device *fv_open_device(const char *name) {
+fv_device *fv_open_device(const char *name, int turn) {
     int ordinal;
-    if (strcmp(name, "auto") == 0) return best_device();
+    if (strcmp(name, "auto") == 0) return best_device(turn);
     if (strcmp(name, "cpu") == 0) return fv_cpu_device();
     bool is_opencl = names_a("opencl", name, &ordinal);
     if (is_opencl || names_a("cuda", name, &ordinal)) {
+        if (strcmp(name, "cuda") == 0) ordinal = fv_cuda_ordinal(turn);
         fv_device *gpu = is_opencl ? fv_opencl_device(ordinal) : fv_cuda_device(ordinal);
         if (!gpu) fv_fail_within("cannot use %s", name);
         return gpu;
@@ -80,7 +86,8 @@ fv_buffer *fv_describe_devices(void) {
     if (!text || fv_cpu_describe(text) != FV_OK) return NULL;
     fv_cuda_describe(text);
     fv_opencl_describe(text);
-    fv_device *best = best_device();
+    fv_mpi_describe(text);
+    fv_device *best = best_device(0);
     fv_buffer_print(text, "auto: %s, since %s\n", best->name,
                     best == fv_cpu_device() ? "no GPU is usable"
                     : best->name[0] == 'c'  ? "cuDNN loads and the GPU answers"

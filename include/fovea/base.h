@@ -38,6 +38,7 @@ template <class... Items> char (&fv_list_length(Items &&...))[sizeof...(Items)];
 #endif
 
 typedef struct fv_buffer fv_buffer;
+typedef struct fv_cluster fv_cluster;
 typedef struct fv_context fv_context;
 typedef struct fv_data fv_data;
 typedef struct fv_deltas fv_deltas;

@@ -14,6 +14,7 @@
 
 #include <fovea/algebra.h>
 #include <fovea/check.h>
+#include <fovea/cluster.h>
 #include <fovea/context.h>
 #include <fovea/data.h>
 #include <fovea/error.h>

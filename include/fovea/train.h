@@ -102,6 +102,11 @@ typedef struct fv_fit_options {
     /* (NULL) random changes to the first input, [N, C, H, W], of each training batch, as in
      * "flip=horizontal, crop_padding=4" */
     const char *augment;
+
+    /* (none) the ranks that all make this call, with the same data and options. Each trains on its
+     * share of every batch, and rank 0 alone shows progress and writes checkpoints. A callback
+     * gives its own rank's share. As for `loss`, NULL passes the last error on */
+    fv_cluster *cluster;
 } fv_fit_options;
 
 /* Sets the defaults: `fv_fit_defaults(&options, sizeof options)`. */

@@ -1,4 +1,6 @@
 /* The backward walk. Nodes wait in a heap, deepest first, so each runs once, after all its uses. */
+#include "core/backward.h"
+
 #include "core/call.h"
 #include "core/deltas.h"
 #include "core/profiler.h"
@@ -9,7 +11,35 @@ typedef struct walk {
     bool keep;
     fv_node **heap; /* a reference to each node with a pending gradient */
     size_t count, capacity;
+    fv_listener listener;
+    fv_table *uses; /* with a listener: the edges still to come, by node or parameter */
 } walk;
+
+static fv_status count_use(fv_table *uses, fv_object *target) {
+    int64_t index = fv_table_find(uses, (void *)&target, sizeof(void *));
+    if (index < 0) return fv_table_add(uses, (void *)&target, sizeof(void *), (void *)1);
+    uses->entries[index].value = (void *)((intptr_t)uses->entries[index].value + 1);
+    return FV_OK;
+}
+
+/* The table is also the list of nodes to look at. */
+static fv_status count_uses(fv_table *uses, fv_node *root) {
+    FV_TRY(count_use(uses, &root->object));
+    for (int64_t i = 0; i < uses->count; i++) {
+        const fv_node *node;
+        memcpy((void *)&node, fv_table_key(uses, i), sizeof(void *));
+        for (int edge = 0; node->object.type == FV_TYPE_NODE && edge < node->edge_count; edge++)
+            if (node->edges[edge].target) FV_TRY(count_use(uses, node->edges[edge].target));
+    }
+    return FV_OK;
+}
+
+static fv_status end_use(const walk *w, fv_object *target) {
+    if (!w->uses || !target || target->type != FV_TYPE_PARAMETER) return FV_OK;
+    void **left = &w->uses->entries[fv_table_find(w->uses, (void *)&target, sizeof(void *))].value;
+    *left = (void *)((intptr_t)*left - 1);
+    return *left ? FV_OK : w->listener.hear(w->listener.state, (fv_parameter *)target);
+}
 
 static fv_status push(walk *w, fv_node *node) {
     fv_node **heap = fv_grow(w->heap, &w->capacity, w->count + 1, sizeof(fv_node *));
@@ -81,6 +111,7 @@ static fv_status visit(walk *w, fv_node *node) {
         if (arrives) gradient = fv_converted(node->ctx, edge->gradient, edge->spec.dtype);
         fv_replace(&edge->gradient, NULL);
         if (arrives) status = deliver(w, node->ctx, edge->target, gradient);
+        if (status == FV_OK) status = end_use(w, edge->target);
     }
     return status;
 }
@@ -118,8 +149,9 @@ static fv_status check_start(const fv_result *result, const fv_tensor *gradient)
     return FV_OK;
 }
 
-static fv_status accumulate(fv_result *result, fv_deltas *deltas, fv_tensor *gradient, bool keep) {
+static fv_status accumulate(walk *w, fv_result *result, fv_tensor *gradient) {
     FV_TRY(check_start(result, gradient));
+    if (w->uses) FV_TRY(count_uses(w->uses, result->node));
     const fv_tensor *output = result->tensor;
     FV_SCOPED fv_context *ctx = fv_context_for(result->node->ctx, fv_device_of(output));
     FV_NEED(ctx);
@@ -127,17 +159,24 @@ static fv_status accumulate(fv_result *result, fv_deltas *deltas, fv_tensor *gra
     fv_tensor *start = gradient ? fv_converted(ctx, gradient, output->dtype)
                                 : fv_filled(ctx, output->dtype, output->shape, 1);
     FV_NEED(start);
-    return run_walk(&(walk){.deltas = deltas, .keep = keep}, ctx, result->node, start);
+    return run_walk(w, ctx, result->node, start);
 }
 
 fv_status fv_accumulate(fv_result *result, fv_deltas *deltas, fv_tensor *gradient) {
     FV_NEED(FV_IS(result, RESULT) && FV_IS(deltas, DELTAS) &&
             (!gradient || FV_IS(gradient, TENSOR)));
-    return accumulate(result, deltas, gradient, false);
+    return accumulate(&(walk){.deltas = deltas}, result, gradient);
 }
 
 fv_status fv_accumulate_keep(fv_result *result, fv_deltas *deltas, fv_tensor *gradient) {
     FV_NEED(FV_IS(result, RESULT) && FV_IS(deltas, DELTAS) &&
             (!gradient || FV_IS(gradient, TENSOR)));
-    return accumulate(result, deltas, gradient, true);
+    return accumulate(&(walk){.deltas = deltas, .keep = true}, result, gradient);
+}
+
+fv_status fv_accumulate_telling(fv_result *result, fv_deltas *deltas, fv_tensor *gradient,
+                                fv_listener listener) {
+    FV_SCOPED_TABLE fv_table uses = {0};
+    return accumulate(&(walk){.deltas = deltas, .listener = listener, .uses = &uses}, result,
+                      gradient);
 }

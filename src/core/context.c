@@ -90,20 +90,20 @@ fv_context *fv_context_for(fv_context *ctx, fv_device *device) {
     return fv_context_on(device);
 }
 
-static fv_device *chosen_device(const cJSON *option) {
+static fv_device *chosen_device(const cJSON *option, int turn) {
     if (option) {
         const char *name = fv_json_word(option);
-        return fv_open_device(name ? name : fv_json_describe(option).text);
+        return fv_open_device(name ? name : fv_json_describe(option).text, turn);
     }
     const char *name = fv_os_variable("FOVEA_DEVICE");
-    fv_device *device = fv_open_device(name ? name : "auto");
+    fv_device *device = fv_open_device(name ? name : "auto", turn);
     if (!device && name) fv_fail_within("FOVEA_DEVICE");
     return device;
 }
 
-fv_context *fv_context_new(const char *options) {
+fv_context *fv_context_in_seat(fv_seat seat, const char *options) {
     fv_modes modes = default_modes;
-    int64_t threads = 0;
+    int64_t threads = seat.threads;
     FV_SCOPED_JSON cJSON *given = fv_json_from_options(options);
     if (!given || read_environment(&modes, &threads) != FV_OK) return NULL;
     const cJSON *given_threads = fv_json_get(given, "threads");
@@ -112,8 +112,12 @@ fv_context *fv_context_new(const char *options) {
         fv_fail_within("context");
         return NULL;
     }
-    fv_device *device = chosen_device(fv_json_get(given, "device"));
+    fv_device *device = chosen_device(fv_json_get(given, "device"), seat.number);
     return device ? open_context(device, (int)threads, &modes) : NULL;
+}
+
+fv_context *fv_context_new(const char *options) {
+    return fv_context_in_seat((fv_seat){0}, options);
 }
 
 fv_status fv_context_set(fv_context *ctx, const char *options) {

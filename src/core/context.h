@@ -28,6 +28,14 @@ struct fv_context {
     int64_t counts[FV_COUNT_FALLBACKS + 1];
 };
 
+/* A process's place among those that share a machine. Zeros are for one that is alone. */
+typedef struct fv_seat {
+    int number, threads;
+} fv_seat;
+
+/* fv_context_new, with the seat's GPU and threads as defaults. */
+fv_context *fv_context_in_seat(fv_seat seat, const char *options);
+
 /* A context with default modes, for a caller that gave none. */
 fv_context *fv_context_on(fv_device *device);
 

@@ -23,6 +23,24 @@ typedef struct fv_queue {
     atomic_llong reported_faults; /* bad labels: work queued before the latest may be spoilt */
 } fv_queue;
 
+/* What rank 0 sends the others, so that their devices find its own. */
+typedef struct fv_invitation {
+    char bytes[128];
+} fv_invitation;
+
+/* A direct way between the devices of several processes. */
+typedef struct fv_link_class {
+    /* Fails if there can be no link; else gives a hash that tells this card from others. */
+    fv_status (*identify)(fv_device *device, uint64_t *card);
+    fv_status (*invite)(fv_invitation *invitation);
+    fv_status (*open)(fv_device *device, const fv_invitation *invitation, int rank, int size,
+                      void **link);
+    void (*close)(fv_device *device, void *link);
+
+    /* Queues the sum over the ranks of dense f32 or f64, in place. */
+    fv_status (*sum)(fv_queue *queue, void *link, const fv_tensor *values);
+} fv_link_class;
+
 typedef struct fv_device_class {
     /* `threads` is 0 for the default. */
     fv_queue *(*open_queue)(fv_device *device, int threads);
@@ -76,6 +94,10 @@ typedef struct fv_device_class {
     fv_status (*mark)(fv_queue *queue, void **mark);
     fv_status (*seconds_between)(fv_device *device, void *earlier, void *later, double *seconds);
     void (*drop_mark)(fv_device *device, void *mark);
+
+    /* Sets a mark again for other queues to await; within a recording, at each replay. */
+    fv_status (*signal)(fv_queue *queue, void *mark);
+    const fv_link_class *link;
 } fv_device_class;
 
 struct fv_device {
@@ -86,8 +108,9 @@ struct fv_device {
     atomic_llong live_bytes, peak_bytes;
 };
 
-/* These two are in devices.c, which alone knows what this build has. */
+/* These two are in devices.c, which alone knows what this build has. A name with no number means
+ * the NVIDIA GPU whose `turn` it is. */
 fv_device *fv_host_device(void);
-fv_device *fv_open_device(const char *name);
+fv_device *fv_open_device(const char *name, int turn);
 
 #endif

@@ -15,9 +15,15 @@ double fv_os_seconds(void);
 
 /* Those that this thread may run on. */
 int fv_os_core_count(void);
+int fv_os_first_core(void);
 
 int64_t fv_os_process_id(void);
 bool fv_os_is_terminal(FILE *stream);
+
+/* Whether the standard error of the process that started this one is; false if that is not known.
+ */
+bool fv_os_parent_has_terminal(void);
+
 void fv_os_yield(void);
 
 /* The thread has all signals blocked, so that the host's handlers never run on it. */
@@ -32,6 +38,9 @@ void fv_os_leave_c_locale(void *previous);
 void *fv_os_open_library(const char *name);
 void *fv_os_library_symbol(void *library, const char *name);
 const char *fv_os_library_error(void);
+
+/* From the program or a library that it is linked to; NULL if none has it. */
+void *fv_os_program_symbol(const char *name);
 
 /* Lends the path of the library that a symbol is from; "" if that is not known. */
 const char *fv_os_library_path(const void *symbol);

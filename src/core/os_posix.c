@@ -12,6 +12,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -29,6 +30,23 @@ int fv_os_core_count(void) {
 #endif
     long online = sysconf(_SC_NPROCESSORS_ONLN);
     return online > 0 ? (int)online : 1;
+}
+
+int fv_os_first_core(void) {
+#ifdef __linux__
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 0;
+    for (int core = 0; core < CPU_SETSIZE; core++)
+        if (CPU_ISSET(core, &allowed)) return core;
+#endif
+    return 0;
+}
+
+bool fv_os_parent_has_terminal(void) {
+    char link[48], target[16] = "";
+    snprintf(link, sizeof link, "/proc/%ld/fd/2", (long)getppid());
+    return readlink(link, target, sizeof target - 1) > 0 &&
+           (strncmp(target, "/dev/pts/", 9) == 0 || strncmp(target, "/dev/tty", 8) == 0);
 }
 
 bool fv_os_start_thread(pthread_t *thread, void *(*run)(void *), void *argument) {
@@ -67,6 +85,10 @@ const char *fv_os_library_path(const void *symbol) {
 
 void *fv_os_library_symbol(void *library, const char *name) {
     return dlsym(library, name);
+}
+
+void *fv_os_program_symbol(const char *name) {
+    return dlsym(RTLD_DEFAULT, name);
 }
 
 const char *fv_os_library_error(void) {

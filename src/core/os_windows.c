@@ -24,6 +24,14 @@ int fv_os_core_count(void) {
     return count > 0 ? count : 1;
 }
 
+int fv_os_first_core(void) {
+    return 0;
+}
+
+bool fv_os_parent_has_terminal(void) {
+    return false;
+}
+
 bool fv_os_start_thread(pthread_t *thread, void *(*run)(void *), void *argument) {
     return pthread_create(thread, NULL, run, argument) == 0;
 }
@@ -67,6 +75,10 @@ void *fv_os_library_symbol(void *library, const char *name) {
 const char *fv_os_library_path(const void *symbol) {
     (void)symbol;
     return "";
+}
+
+void *fv_os_program_symbol(const char *name) {
+    return fv_os_library_symbol(NULL, name);
 }
 
 const char *fv_os_library_error(void) {

@@ -10,6 +10,7 @@ enum { FV_STAGES = 8 };
 
 typedef struct fv_cuda_gpu {
     fv_gpu base;
+    CUdevice card;
     CUcontext context;
     int architecture; /* 90 is sm_90 */
     fv_memo convolutions, products, attentions;
@@ -65,6 +66,7 @@ fv_status fv_cuda_await(fv_queue *queue, void *mark);
 fv_status fv_cuda_mark(fv_queue *queue, void **mark);
 fv_status fv_cuda_seconds_between(fv_device *device, void *earlier, void *later, double *seconds);
 void fv_cuda_drop_mark(fv_device *device, void *mark);
+fv_status fv_cuda_signal(fv_queue *queue, void *mark);
 fv_status fv_cuda_equip(fv_gpu_queue *queue);
 void fv_cuda_wait_for(fv_gpu_queue *queue, const fv_gpu_queue *other);
 fv_status fv_cuda_take_fault(fv_gpu_queue *queue, fv_label_fault *fault);
@@ -95,5 +97,9 @@ fv_status fv_cuda_sparse_product(fv_context *ctx, const fv_op *op);
 fv_status fv_cuda_update(fv_context *ctx, const fv_op *op);
 
 extern const fv_lead fv_small_product;
+extern const fv_link_class fv_nccl_link;
+
+/* Appends whether it can be used. */
+void fv_nccl_describe(fv_buffer *text);
 
 #endif

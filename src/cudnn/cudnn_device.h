@@ -7,6 +7,9 @@
 /* Lends a GPU, or fails with FV_ERROR_DEVICE and the reason. */
 fv_device *fv_cuda_device(int ordinal);
 
+/* The GPUs take turns; 0 if there is none. */
+int fv_cuda_ordinal(int turn);
+
 /* Appends each GPU and the libraries' versions, or why there is none. */
 void fv_cuda_describe(fv_buffer *text);
 

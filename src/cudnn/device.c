@@ -56,6 +56,8 @@ static const fv_device_class device_class = {
     .mark = fv_cuda_mark,
     .seconds_between = fv_cuda_seconds_between,
     .drop_mark = fv_cuda_drop_mark,
+    .signal = fv_cuda_signal,
+    .link = &fv_nccl_link,
 };
 
 static const fv_gpu_class gpu_class = {
@@ -123,10 +125,9 @@ static fv_status identify(fv_cuda_gpu *gpu, int ordinal) {
 }
 
 static fv_status open_gpu(fv_cuda_gpu *gpu, int ordinal) {
-    CUdevice card;
     FV_TRY(identify(gpu, ordinal));
-    FV_TRY(FV_CALL_DRIVER(cuDeviceGet, &card, ordinal));
-    FV_TRY(FV_CALL_DRIVER(cuDevicePrimaryCtxRetain, &gpu->context, card));
+    FV_TRY(FV_CALL_DRIVER(cuDeviceGet, &gpu->card, ordinal));
+    FV_TRY(FV_CALL_DRIVER(cuDevicePrimaryCtxRetain, &gpu->context, gpu->card));
     fv_gpu_init(&gpu->base, &device_class, &gpu_class);
     pthread_mutex_init(&gpu->convolutions.lock, NULL);
     pthread_mutex_init(&gpu->products.lock, NULL);
@@ -156,6 +157,11 @@ fv_device *fv_cuda_device(int ordinal) {
     return gpu ? &gpu->base.device : NULL;
 }
 
+int fv_cuda_ordinal(int turn) {
+    int count;
+    return turn > 0 && count_gpus(&count) == FV_OK ? turn % count : 0;
+}
+
 static void print_versions(fv_buffer *text) {
     int driver = 0, nvrtc[2] = {0};
     fv_nvidia.cuDriverGetVersion(&driver);
@@ -167,6 +173,7 @@ static void print_versions(fv_buffer *text) {
         cublas / 10000, cublas / 100 % 100, cublas % 100, nvrtc[0], nvrtc[1]);
     for (fv_library library = FV_CUDNN; library < FV_LIBRARY_COUNT; library++)
         fv_buffer_print(text, "cuda: uses %s\n", fv_library_path(library));
+    fv_nccl_describe(text);
 }
 
 void fv_cuda_describe(fv_buffer *text) {

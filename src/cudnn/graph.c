@@ -21,6 +21,13 @@ fv_status fv_cuda_await(fv_queue *queue, void *mark) {
     return FV_CALL_DRIVER(cuStreamWaitEvent, queue->stream, mark, 0);
 }
 
+fv_status fv_cuda_signal(fv_queue *queue, void *mark) {
+    FV_ON_GPU(queue->device);
+    bool is_recorded = queue->stream != ((fv_cuda_queue *)queue)->running;
+    return FV_CALL_DRIVER(cuEventRecordWithFlags, mark, queue->stream,
+                          is_recorded ? CU_EVENT_RECORD_EXTERNAL : CU_EVENT_RECORD_DEFAULT);
+}
+
 fv_status fv_cuda_end_recording(fv_queue *queue, void **graph) {
     FV_ON_GPU(queue->device);
     fv_cuda_queue *own = (fv_cuda_queue *)queue;

@@ -26,7 +26,7 @@
     X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuModuleLoadData) X(cuModuleGetFunction)             \
     X(cuModuleUnload) X(cuFuncGetParamInfo) X(cuLaunchKernelEx) X(cuArrayCreate) X(cuArrayDestroy) \
     X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuMemcpy2DAsync) X(cuTexObjectCreate)         \
-    X(cuTexObjectDestroy)
+    X(cuTexObjectDestroy) X(cuEventRecordWithFlags) X(cuDeviceGetUuid)
 
 #define FV_CUDNN_FUNCTIONS(X)                                                                      \
     X(cudnnGetVersion) X(cudnnGetCudartVersion) X(cudnnGetErrorString) X(cudnnGetLastErrorString) X(cudnnCreate)            \

@@ -10,6 +10,7 @@
 
 typedef enum fv_type {
     FV_TYPE_BUFFER,
+    FV_TYPE_CLUSTER,
     FV_TYPE_CONNECTIONS,
     FV_TYPE_CONTEXT,
     FV_TYPE_DATA,

@@ -74,16 +74,19 @@ static void move_image(const void *state, int64_t image, int thread) {
 }
 
 fv_tensor *fv_augmented(fv_context *ctx, const fv_augmentation *augmentation, fv_tensor *images,
-                        int64_t epoch, int64_t batch) {
+                        int64_t epoch, int64_t batch, int64_t first) {
     if (!FV_IS(images, TENSOR)) return NULL;
     if (images->shape.rank != 4)
         return FV_FAIL_NULL(FV_ERROR_SHAPE, "augment: expected images [N, C, H, W], got shape %s",
                             FV_SHOW(images->shape));
     FV_SCOPED fv_tensor *from = fv_contiguous(ctx->host, images);
     fv_tensor *to = from ? fv_tensor_new(images->dtype, images->shape, NULL) : NULL;
-    job j = {
-        augmentation,         to, from, (uint64_t)ctx->modes->seed, FIRST_DRAW + (uint64_t)epoch,
-        (uint64_t)batch << 32};
+    job j = {augmentation,
+             to,
+             from,
+             (uint64_t)ctx->modes->seed,
+             FIRST_DRAW + (uint64_t)epoch,
+             ((uint64_t)batch << 32) + (uint64_t)first};
     if (to) ctx->host->device->class->run_tasks(ctx->host, move_image, &j, images->shape.dims[0]);
     return to;
 }

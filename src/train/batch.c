@@ -39,20 +39,29 @@ static fv_status ask_callback_afresh(const fv_batches *batches, int64_t index, f
     return FV_OK;
 }
 
-static int64_t size_of_batch(const fv_batches *batches, int64_t index) {
-    if (index >= fv_batches_count(batches)) return 0;
-    return FV_MIN(batches->size, fv_data_size(batches->data) - index * batches->size);
+/* This rank's part of a batch; a callback makes that itself. */
+static fv_share share_of_batch(const fv_batches *batches, int64_t index) {
+    if (batches->data->next)
+        return (fv_share){.first = batches->cluster ? batches->cluster->rank * batches->size : 0};
+    if (index >= fv_batches_count(batches)) return (fv_share){0};
+    int64_t left = fv_data_size(batches->data) - index * batches->size;
+    return fv_share_of(batches->cluster, FV_MIN(batches->size, left));
+}
+
+static fv_share items_of_batch(const fv_batches *batches, int64_t index) {
+    fv_share share = share_of_batch(batches, index);
+    return share.count ? (fv_share){index * batches->size + share.first, share.count} : share;
 }
 
 /* Leaves the batch all NULL at the end of the epoch. */
 static fv_status read_batch(const fv_batches *batches, int64_t index, fv_tensor **batch) {
     if (batches->data->next) return ask_callback_afresh(batches, index, batch);
-    int64_t count = size_of_batch(batches, index);
+    fv_share items = items_of_batch(batches, index);
+    int64_t first = items.first, count = items.count;
     if (count == 0) return FV_OK;
-    int64_t first = index * batches->size;
     if (batches->ahead && batches->data->source)
         return fv_read_ahead_rows(batches->ahead, batches->ctx, batches->data, batches->order,
-                                  first, count, size_of_batch(batches, index + 1), batch);
+                                  items, items_of_batch(batches, index + 1), batch);
     if (batches->feeder)
         return fv_feeder_rows(batches->feeder, batches->ctx, batches->data, batches->order,
                               batches->epoch, first, count, batch);
@@ -60,8 +69,8 @@ static fv_status read_batch(const fv_batches *batches, int64_t index, fv_tensor 
 }
 
 static fv_status augment(const fv_batches *batches, int64_t index, fv_tensor **images) {
-    fv_tensor *changed =
-        fv_augmented(batches->ctx, &batches->augmentation, *images, batches->epoch, index);
+    fv_tensor *changed = fv_augmented(batches->ctx, &batches->augmentation, *images, batches->epoch,
+                                      index, share_of_batch(batches, index).first);
     FV_NEED(changed);
     fv_replace(images, changed);
     return FV_OK;
@@ -71,7 +80,11 @@ fv_status fv_batches_use(const fv_batches *batches, int64_t index, fv_batch_user
                          bool *has_ended) {
     fv_tensor *batch[FV_MAX_DATA_TENSORS] = {0};
     fv_status status = read_batch(batches, index, batch);
-    *has_ended = !batch[0];
+    bool goes_on = batches->data->next ? batch[0] != NULL : index < fv_batches_count(batches);
+    if (batches->data->next)
+        status = fv_cluster_meet(batches->cluster, status,
+                                 (fv_agenda){.title = "asking a callback for data"}, &goes_on);
+    *has_ended = !goes_on;
     if (status == FV_OK && batch[0] && fv_augments(&batches->augmentation))
         status = augment(batches, index, batch);
     if (status == FV_OK && batch[0] && batches->feeder)

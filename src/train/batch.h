@@ -3,6 +3,7 @@
 #ifndef FV_TRAIN_BATCH_H
 #define FV_TRAIN_BATCH_H
 
+#include "cluster/cluster.h"
 #include "core/result.h"
 #include "train/augment.h"
 #include "train/feeder.h"
@@ -21,12 +22,14 @@ typedef struct fv_batches {
     fv_feeder *feeder;    /* NULL leaves them on the host */
     fv_read_ahead *ahead; /* NULL decodes each when it is needed */
     fv_augmentation augmentation;
+    fv_cluster *cluster; /* NULL, or the ranks among which each batch is divided */
 } fv_batches;
 
 /* How many there are; -1 for a callback's data. */
 int64_t fv_batches_count(const fv_batches *batches);
 
-/* Reads batch `index` and hands it to `use`. Past the epoch's end it only sets `*has_ended`. */
+/* Reads batch `index` and hands it to `use`. Past the epoch's end it only sets `*has_ended`. A rank
+ * whose share is empty gets no call. */
 typedef fv_status (*fv_batch_user)(void *state, fv_tensor *const *batch, int count);
 fv_status fv_batches_use(const fv_batches *batches, int64_t index, fv_batch_user use, void *state,
                          bool *has_ended);

@@ -89,10 +89,10 @@ static fv_status run_loaded(void *argument) {
     const fv_capture *capture = argument;
     if (!capture->tape) return run_layers(argument);
     fv_step *step = capture->step;
-    uint64_t before = fv_pending_version(&step->pending);
+    uint64_t before = fv_step_sums_version(step);
     fv_status status = fv_tape_play(step->ctx, capture->tape);
     if (status != FV_OK && !step->ctx->recording)
-        step->pending.is_torn = before != fv_pending_version(&step->pending);
+        step->pending.is_torn = before != fv_step_sums_version(step);
     return status;
 }
 

@@ -4,8 +4,10 @@
 #include "core/os.h"
 #include "core/random.h"
 #include "train/descent.h"
+#include "train/exchange.h"
 #include "train/full_batch.h"
 #include "train/progress.h"
+#include "train/replicas.h"
 #include "train/score.h"
 
 enum { ITERATIONS_IN_EPOCH = 20 }; /* of an optimizer that searches, unless it has a max_iter */
@@ -20,7 +22,8 @@ typedef struct loop {
     fv_progress progress;
     int64_t checked_steps; /* those of this epoch that the device is known to have done well */
     double started;
-    bool stopped; /* by on_report, or by an optimizer that searches */
+    bool stopped;                /* by on_report, or by an optimizer that searches */
+    bool ends_step, has_stepped; /* the batch in hand is to, and one has */
     bool searches;
     fv_full_batch full_batch; /* these two are for such an optimizer */
     fv_descent descent;
@@ -78,7 +81,7 @@ static fv_status fail_next_step(loop *l) {
 static fv_status validate(loop *l, fv_fit_report *report) {
     fv_step *step = l->step;
     fv_batches batches = {step->ctx, l->options->validation, l->options->batch,
-                          .epoch = l->run.epoch};
+                          .epoch = l->run.epoch, .cluster = l->options->cluster};
     if (fv_score_batches(&batches, step->network, step->loss, &report->validation_loss,
                          &report->validation_accuracy) != FV_OK)
         return fv_fail_within("epoch %lld, validation", (long long)l->run.epoch + 1);
@@ -99,16 +102,15 @@ static fv_status fill_report(loop *l, bool finished, fv_fit_report *report) {
     FV_TRY(fv_optimizer_read(l->step->optimizer, l->step->ctx, true, &readings));
     report->lr = l->searches ? NAN : readings.rate;
     report->skipped_steps = (int64_t)readings.tally[FV_TALLY_SKIPPED];
+    if (finished) FV_TRY(fv_replicas_rematch(l->options->cluster, l->step));
     if (finished && l->options->validation) FV_TRY(validate(l, report));
     report->best_epoch = l->run.stopping.best_epoch;
     report->seconds = fv_os_seconds() - l->started;
     return FV_OK;
 }
 
-static fv_status tell(loop *l, bool finished) {
+static fv_status tell_here(loop *l, bool finished, bool calls) {
     const fv_fit_options *options = l->options;
-    bool is_asked = options->report_every > 0 && l->run.step % options->report_every == 0;
-    bool calls = options->on_report && (finished || is_asked);
     bool shows = finished || fv_progress_is_due(&l->progress, fv_os_seconds() - l->started);
     if (!calls && !shows) return FV_OK;
     fv_fit_report report;
@@ -118,20 +120,32 @@ static fv_status tell(loop *l, bool finished) {
     return FV_OK;
 }
 
+/* If one rank is told to stop, all do. */
+static fv_status tell(loop *l, bool finished) {
+    const fv_fit_options *options = l->options;
+    bool is_due =
+        finished || (options->report_every > 0 && l->run.step % options->report_every == 0);
+    FV_TRY(tell_here(l, finished, is_due && options->on_report));
+    if (!is_due) return FV_OK;
+    return fv_cluster_meet(options->cluster, FV_OK, (fv_agenda){.title = "reporting"}, &l->stopped);
+}
+
 static fv_status train_on(void *state, fv_tensor *const *batch, int count) {
-    const loop *l = state;
-    return l->options->accumulate > 1 ? fv_step_accumulate(l->step, batch, count)
-                                      : fv_step_run(l->step, batch, count);
+    loop *l = state;
+    l->has_stepped = l->ends_step;
+    return (l->ends_step ? fv_step_run : fv_step_accumulate)(l->step, batch, count);
 }
 
 /* One update, on as many batches as it accumulates and the epoch still has. */
 static fv_status take_step(loop *l, bool *has_ended) {
     int64_t first = l->run.batch;
+    l->has_stepped = false;
     while (!*has_ended && l->run.batch - first < l->options->accumulate) {
+        l->ends_step = l->run.batch - first + 1 == l->options->accumulate;
         FV_TRY(fv_batches_use(&l->batches, l->run.batch, train_on, l, has_ended));
         l->run.batch += !*has_ended;
     }
-    FV_TRY(fv_step_update(l->step));
+    if (!l->has_stepped) FV_TRY(fv_step_update(l->step));
     l->run.step += l->run.batch > first;
     l->run.steps_in_all += l->run.batch > first;
     *has_ended |= l->run.step == l->step_count;
@@ -164,8 +178,12 @@ static bool is_over(const loop *l) {
 /* The checkpoint comes last, so that it has what on_report changed. */
 static fv_status advance(loop *l, bool *finished) {
     fv_run_state *run = &l->run;
-    if ((l->searches ? take_iteration(l, finished) : take_step(l, finished)) != FV_OK)
+    fv_cluster *cluster = l->options->cluster;
+    fv_status status = l->searches ? take_iteration(l, finished) : take_step(l, finished);
+    if (status != FV_OK) {
+        fv_cluster_settle(cluster, status, "failing"); /* now, since each rank names the step */
         return fail_next_step(l);
+    }
     FV_TRY(tell(l, *finished));
     if (*finished) {
         run->epoch++;
@@ -175,7 +193,7 @@ static fv_status advance(loop *l, bool *finished) {
     int64_t every = l->options->checkpoint_every;
     bool is_due = every > 0 ? run->steps_in_all % every == 0 : *finished;
     if (!l->options->checkpoint || !(is_due || is_over(l))) return FV_OK;
-    FV_TRY(catch_up(l));
+    FV_TRY(fv_cluster_settle(cluster, catch_up(l), "about to save"));
     return l->searches ? fv_descent_rewound(&l->descent, save, l) : save(l);
 }
 
@@ -214,40 +232,46 @@ static fv_status run_all(loop *l) {
     fv_step *step = l->step;
     FV_TRY(fv_run_begin(&l->run, step, l->options, fv_data_size(l->batches.data)));
     FV_TRY(l->searches ? plan_search(l) : plan_steps(l));
+    const fv_fit_options *options = l->options;
+    if (options->cluster)
+        FV_TRY(fv_run_share(&l->run, step, options, fv_data_size(l->batches.data)));
+    if (options->cluster && options->progress)
+        fv_exchange_describe(step->exchange, options->progress);
     l->progress.first_step = l->run.step;
     while (!is_over(l)) FV_TRY(run_epoch(l));
+    if (l->stopped) FV_TRY(fv_replicas_rematch(options->cluster, step));
     return fv_stopping_restore(&l->run.stopping, step->ctx, step->network);
 }
 
-fv_status fv_fit(fv_context *ctx, fv_layer *network, fv_data *data, const fv_fit_options *options) {
+static fv_status fit(fv_context *ctx, fv_layer *network, fv_data *data,
+                     const fv_fit_options *options) {
     double started = fv_os_seconds();
-    FV_NEED((!ctx || FV_IS(ctx, CONTEXT)) && FV_IS(network, LAYER) && FV_IS(data, DATA));
-    fv_fit_options chosen;
-    if (fv_fit_read_options(options, &chosen) != FV_OK) return fv_fail_within("fv_fit");
+    if (fv_fit_check_options(options) != FV_OK) return fv_fail_within("fv_fit");
     int64_t size = fv_data_size(data);
     if (size == 0) return fv_fail(FV_ERROR_SHAPE, "fv_fit: the data set has no items");
-    if (chosen.drop_last && size > 0 && size < chosen.batch)
+    if (options->drop_last && size > 0 && size < options->batch)
         return fv_fail(FV_ERROR_OPTION,
                        "fv_fit: drop_last leaves no batch of %lld: the data set has %lld items",
-                       (long long)chosen.batch, (long long)size);
+                       (long long)options->batch, (long long)size);
 
     fv_augmentation augmentation;
-    if (fv_augmentation_parse(chosen.augment, &augmentation) != FV_OK)
+    if (fv_augmentation_parse(options->augment, &augmentation) != FV_OK)
         return fv_fail_within("fv_fit");
     FV_SCOPED_MEMORY int64_t *order = NULL;
-    if (chosen.shuffle && size > 0) FV_NEED(order = fv_alloc_zeros((size_t)size, sizeof *order));
-    FV_SCOPED fv_step *step = fv_fit_make_step(ctx, network, &chosen);
+    if (options->shuffle && size > 0) FV_NEED(order = fv_alloc_zeros((size_t)size, sizeof *order));
+    FV_SCOPED fv_step *step = fv_fit_make_step(ctx, network, options);
     FV_NEED(step);
     __attribute__((cleanup(fv_feeder_free))) fv_feeder feeder =
-        fv_feeder_for(step->ctx, data, chosen.on_report);
+        fv_feeder_for(step->ctx, data, options->on_report);
     feeder.may_keep &= !fv_augments(&augmentation); /* which is done on the host */
     FV_SCOPED_READ_AHEAD fv_read_ahead ahead = {0};
-    loop l = {&chosen,
+    loop l = {options,
               step,
-              {step->ctx, data, chosen.batch, .order = order, .drops_last = chosen.drop_last,
-               .feeder = &feeder, .ahead = &ahead, .augmentation = augmentation},
+              {step->ctx, data, options->batch, .order = order, .drops_last = options->drop_last,
+               .feeder = &feeder, .ahead = &ahead, .augmentation = augmentation,
+               .cluster = options->cluster},
               order,
-              .progress = fv_progress_on(chosen.progress, chosen.epochs, chosen.validation != NULL),
+              .progress = fv_progress_for(options),
               .started = started,
               .searches = fv_optimizer_searches(step->optimizer)};
     fv_status status = run_all(&l);
@@ -255,4 +279,16 @@ fv_status fv_fit(fv_context *ctx, fv_layer *network, fv_data *data, const fv_fit
     fv_descent_free(&l.descent);
     fv_unref(l.run.stopping.best_weights);
     return status;
+}
+
+fv_status fv_fit(fv_context *ctx, fv_layer *network, fv_data *data, const fv_fit_options *options) {
+    bool are_given = (!ctx || FV_IS(ctx, CONTEXT)) && FV_IS(network, LAYER) && FV_IS(data, DATA);
+    fv_saved_error cause = fv_error_save();
+    fv_fit_options chosen;
+    fv_status status = fv_fit_read_options(options, &chosen);
+    if (!are_given) fv_error_restore(&cause);
+    if (status != FV_OK) return are_given ? fv_fail_within("fv_fit") : fv_failure();
+    FV_TRY(fv_cluster_meet(chosen.cluster, are_given ? FV_OK : fv_failure(),
+                           (fv_agenda){.title = "in fv_fit"}, NULL));
+    return fv_cluster_settle(chosen.cluster, fit(ctx, network, data, &chosen), "ending fv_fit");
 }

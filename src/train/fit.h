@@ -18,7 +18,9 @@ typedef struct fv_run_state {
     fv_stopping stopping;
 } fv_run_state;
 
+/* Leaves the cluster NULL for a process that works alone. */
 fv_status fv_fit_read_options(const fv_fit_options *given, fv_fit_options *options);
+fv_status fv_fit_check_options(const fv_fit_options *options);
 
 /* Returns a new step with the options' loss and optimizer. `given` may be NULL. */
 fv_step *fv_fit_make_step(fv_context *given, fv_layer *network, const fv_fit_options *options);
@@ -27,6 +29,11 @@ fv_step *fv_fit_make_step(fv_context *given, fv_layer *network, const fv_fit_opt
 fv_status fv_run_begin(fv_run_state *run, fv_step *step, const fv_fit_options *options,
                        int64_t items);
 
+/* Joint: checks that all ranks are at the same point of the same run, and shares the step. */
+fv_status fv_run_share(const fv_run_state *run, fv_step *step, const fv_fit_options *options,
+                       int64_t items);
+
+/* On rank 0 alone. */
 fv_status fv_run_save(const fv_run_state *run, fv_step *step, const fv_fit_options *options,
                       int64_t items);
 

@@ -4,8 +4,8 @@
 /* No version's options are this large, so a larger size was never set. */
 enum { MOST_OPTION_BYTES = 1024 };
 
-/* Stands for the default loss or optimizer, so that NULL can stand for one that failed to be made.
- * Releasing it does no harm. */
+/* Stands for the default loss, optimizer or cluster, so that NULL can stand for one that failed to
+ * be made. Releasing it does no harm. */
 static fv_object unset = {.references = INT64_MAX / 2, .type = FV_TYPE_COUNT};
 
 static const fv_fit_options default_options = {.size = sizeof default_options,
@@ -14,7 +14,8 @@ static const fv_fit_options default_options = {.size = sizeof default_options,
                                                .shuffle = true,
                                                .loss = (fv_layer *)&unset,
                                                .optimizer = (fv_optimizer *)&unset,
-                                               .accumulate = 1};
+                                               .accumulate = 1,
+                                               .cluster = (fv_cluster *)&unset};
 
 void fv_fit_defaults(fv_fit_options *options, size_t size) {
     if (!FV_GIVEN(options) || size < sizeof options->size) return;
@@ -62,6 +63,16 @@ static fv_status check_validation(const fv_fit_options *options) {
 fv_status fv_fit_read_options(const fv_fit_options *given, fv_fit_options *options) {
     *options = default_options;
     if (given) FV_TRY(copy_options(given, options));
+    if (options->cluster == default_options.cluster)
+        options->cluster = NULL;
+    else
+        FV_NEED(FV_IS(options->cluster, CLUSTER));
+    if (!fv_works_jointly(options->cluster)) options->cluster = NULL;
+    if (!fv_is_first_rank(options->cluster)) options->progress = NULL;
+    return FV_OK;
+}
+
+fv_status fv_fit_check_options(const fv_fit_options *options) {
     FV_TRY(check_at_least("epochs", options->epochs, 0));
     FV_TRY(check_at_least("batch", options->batch, 1));
     FV_TRY(check_at_least("accumulate", options->accumulate, 1));
@@ -92,5 +103,8 @@ fv_step *fv_fit_make_step(fv_context *given, fv_layer *network, const fv_fit_opt
             FV_ERROR_OPTION,
             "fv_fit: accumulate does not apply to %s, whose steps take all the data",
             fv_optimizer_type(optimizer).text);
+    if (fv_optimizer_searches(optimizer) && options->cluster)
+        return FV_FAIL_NULL(FV_ERROR_OPTION, "fv_fit: %s cannot train on a cluster",
+                            fv_optimizer_type(optimizer).text);
     return fv_step_make(ctx, network, loss, optimizer);
 }

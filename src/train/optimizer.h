@@ -158,6 +158,10 @@ fv_status fv_optimizer_read(const fv_optimizer *optimizer, fv_context *ctx, bool
 /* Whether the loss is scaled in a pass through this layer. */
 bool fv_optimizer_scales(const fv_optimizer *optimizer, const fv_layer *layer);
 
+/* Returns the scale as a new scalar. In the loss's own type, the divisor is rounded just as the
+ * factor is. */
+fv_tensor *fv_loss_scale(fv_optimizer *optimizer, fv_context *ctx, fv_dtype dtype);
+
 /* fv_optimizer_accumulate, with that decided. */
 fv_status fv_accumulate_scaled(fv_optimizer *optimizer, fv_result *loss, fv_deltas *deltas);
 
@@ -170,6 +174,8 @@ fv_status fv_keep_on(fv_context *ctx, fv_tensor **kept, fv_spec spec, fv_layout 
 
 /* Brings changed options to the device, in place. Call it before recording or replaying a step. */
 fv_status fv_optimizer_send(fv_optimizer *optimizer, fv_context *ctx);
+
+bool fv_is_stepped(const fv_parameter *parameter);
 
 /* Lends the gradient of a parameter that is to be stepped; NULL for any other. */
 fv_tensor *fv_gradient_to_apply(const fv_deltas *deltas, const fv_parameter *parameter);

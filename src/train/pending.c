@@ -25,9 +25,8 @@ static fv_status make_room(fv_pending *pending, fv_context *ctx, const fv_optimi
     return FV_OK;
 }
 
-/* `gradient` is NULL for a parameter that has been frozen since an earlier batch. */
-static fv_status blend(fv_context *ctx, fv_tensor *old, fv_tensor *gradient, fv_tensor *keep,
-                       fv_tensor *take) {
+fv_status fv_blend(fv_context *ctx, fv_tensor *old, fv_tensor *gradient, fv_tensor *keep,
+                   fv_tensor *take) {
     FV_SCOPED fv_tensor *here = gradient ? fv_converted(ctx, gradient, gradient->dtype) : NULL;
     FV_NEED(here || !gradient);
     return FV_MAP(ctx, old, here ? KEPT " + " TAKEN : KEPT, {"old", .tensor = old},
@@ -54,9 +53,9 @@ fv_status fv_pending_add(fv_pending *pending, fv_context *ctx, const fv_optimize
     pending->is_torn = !fv_defers_work(ctx);
     for (int i = 0; i < pending->count; i++)
         if (pending->gradients[i])
-            FV_TRY(blend(ctx, pending->gradients[i],
-                         fv_gradient_to_apply(deltas, optimizer->trained[i].parameter), keep,
-                         take));
+            FV_TRY(fv_blend(ctx, pending->gradients[i],
+                            fv_gradient_to_apply(deltas, optimizer->trained[i].parameter), keep,
+                            take));
     FV_TRY(map_weights(ctx, total, "before + added", total, weight));
     pending->is_torn = false;
     return FV_OK;

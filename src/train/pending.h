@@ -22,6 +22,11 @@ fv_status fv_pending_start(fv_pending *pending, fv_context *ctx, const fv_optimi
 fv_status fv_pending_add(fv_pending *pending, fv_context *ctx, const fv_optimizer *optimizer,
                          const fv_deltas *deltas, fv_tensor *weight);
 
+/* old = keep * old + take * gradient, with scalars on the device. `gradient` is NULL for a
+ * parameter that has none from this batch. */
+fv_status fv_blend(fv_context *ctx, fv_tensor *old, fv_tensor *gradient, fv_tensor *keep,
+                   fv_tensor *take);
+
 /* Changes whenever a gradient is written. */
 uint64_t fv_pending_version(const fv_pending *pending);
 

@@ -10,9 +10,12 @@
 
 enum { BAR_WIDTH = 12 }; /* a line must fit in 80 columns, or it cannot be redrawn */
 
-fv_progress fv_progress_on(FILE *stream, int64_t epochs, bool validates) {
-    return (fv_progress){stream, epochs, validates,
-                         .is_terminal = stream && fv_os_is_terminal(stream)};
+/* mpirun gives each rank a pipe, and copies that to its own standard error. */
+fv_progress fv_progress_for(const fv_fit_options *options) {
+    FILE *stream = options->progress;
+    bool is_relayed = options->cluster && stream == stderr && fv_os_parent_has_terminal();
+    return (fv_progress){stream, options->epochs, options->validation != NULL,
+                         .is_terminal = is_relayed || (stream && fv_os_is_terminal(stream))};
 }
 
 bool fv_progress_is_due(const fv_progress *progress, double seconds) {

@@ -14,7 +14,7 @@ typedef struct fv_progress {
     int64_t earlier_steps; /* of the epochs that it has finished */
 } fv_progress;
 
-fv_progress fv_progress_on(FILE *stream, int64_t epochs, bool validates);
+fv_progress fv_progress_for(const fv_fit_options *options);
 
 /* Whether it is time to show something. That is seldom, since the loss makes a GPU's host wait. */
 bool fv_progress_is_due(const fv_progress *progress, double seconds);

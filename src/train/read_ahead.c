@@ -47,16 +47,16 @@ static fv_status start(fv_read_ahead *a, int threads, const int64_t *order, int6
 }
 
 fv_status fv_read_ahead_rows(fv_read_ahead *a, fv_context *ctx, const fv_data *data,
-                             const int64_t *order, int64_t first, int64_t count, int64_t next_count,
+                             const int64_t *order, fv_share items, fv_share next,
                              fv_tensor **batch) {
     wait_for(a);
-    bool was_read = holds(a, order, first, count);
+    bool was_read = holds(a, order, items.first, items.count);
     for (int i = 0; was_read && i < data->count; i++) batch[i] = fv_steal(&a->batch[i]);
     drop_batch(a);
-    if (!was_read) FV_TRY(fv_data_rows(ctx, data, order, first, count, batch));
+    if (!was_read) FV_TRY(fv_data_rows(ctx, data, order, items.first, items.count, batch));
     int threads = ctx->host->device->class->thread_count(ctx->host);
-    if (next_count == 0 || threads == 1) return FV_OK;
+    if (next.count == 0 || threads == 1) return FV_OK;
     a->data = data;
-    a->count = next_count;
-    return start(a, threads, order, first + count);
+    a->count = next.count;
+    return start(a, threads, order, next.first);
 }

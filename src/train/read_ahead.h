@@ -2,6 +2,7 @@
 #ifndef FV_TRAIN_READ_AHEAD_H
 #define FV_TRAIN_READ_AHEAD_H
 
+#include "cluster/cluster.h"
 #include "io/data.h"
 
 #include <pthread.h>
@@ -20,9 +21,9 @@ typedef struct fv_read_ahead {
 void fv_read_ahead_free(fv_read_ahead *ahead);
 #define FV_SCOPED_READ_AHEAD __attribute__((cleanup(fv_read_ahead_free)))
 
-/* As fv_data_rows, and then starts on the `next_count` items that follow. */
+/* As fv_data_rows, and then starts on the `next` items. */
 fv_status fv_read_ahead_rows(fv_read_ahead *ahead, fv_context *ctx, const fv_data *data,
-                             const int64_t *order, int64_t first, int64_t count, int64_t next_count,
+                             const int64_t *order, fv_share items, fv_share next,
                              fv_tensor **batch);
 
 #endif

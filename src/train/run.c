@@ -54,6 +54,7 @@ static fv_status put_fields(fv_dict *tensors, const field *fields, const void *v
 
 fv_status fv_run_save(const fv_run_state *run, fv_step *step, const fv_fit_options *options,
                       int64_t items) {
+    if (!fv_is_first_rank(options->cluster)) return FV_OK;
     FV_SCOPED fv_dict *tensors = fv_dict_new();
     FV_NEED(tensors);
     terms present = terms_of(options, items);
@@ -151,7 +152,8 @@ static fv_status check_writable(const char *path) {
 
 fv_status fv_run_begin(fv_run_state *run, fv_step *step, const fv_fit_options *options,
                        int64_t items) {
-    if (options->checkpoint) FV_TRY(check_writable(options->checkpoint));
+    if (options->checkpoint && fv_is_first_rank(options->cluster))
+        FV_TRY(check_writable(options->checkpoint));
     FV_SCOPED fv_buffer *json = fv_optimizer_json(step->optimizer);
     FV_NEED(json);
     *run = (fv_run_state){.first_options = hash_of(json->data), .stopping.best_epoch = -1};
@@ -159,4 +161,23 @@ fv_status fv_run_begin(fv_run_state *run, fv_step *step, const fv_fit_options *o
     return fv_checkpoint_read(
         options->resume, resume,
         &(resumption){run, step, terms_of(options, items), options->patience > 0});
+}
+
+/* With a checkpoint from the start, the job can be resumed whenever a rank dies. */
+fv_status fv_run_share(const fv_run_state *run, fv_step *step, const fv_fit_options *options,
+                       int64_t items) {
+    const terms of_run = terms_of(options, items);
+    const int64_t others[] = {run->steps_in_all,
+                              options->epochs,
+                              options->report_every,
+                              options->patience,
+                              options->checkpoint ? options->checkpoint_every : -1,
+                              options->validation ? fv_data_size(options->validation) : 0};
+    fv_agenda agenda = {"starting to train",
+                        fv_hash(fv_hash(0, &of_run, sizeof of_run), others, sizeof others),
+                        "the ranks differ in the size of their data, or in their options"};
+    FV_TRY(fv_cluster_meet(options->cluster, FV_OK, agenda, NULL));
+    FV_TRY(fv_step_share(step, options->cluster));
+    if (!options->checkpoint || fv_os_exists(options->checkpoint)) return FV_OK;
+    return fv_run_save(run, step, options, items);
 }

@@ -20,23 +20,25 @@ bool fv_optimizer_scales(const fv_optimizer *optimizer, const fv_layer *layer) {
     return has_f16;
 }
 
+fv_tensor *fv_loss_scale(fv_optimizer *optimizer, fv_context *ctx, fv_dtype dtype) {
+    /* The update would move it too, but passes may be recorded before that. */
+    if (fv_device_of_values(optimizer->parameters) == ctx->device &&
+        fv_keep_on(ctx, &optimizer->tally, fv_spec_of(optimizer->tally), fv_row_major(), 0,
+                   &optimizer->revision) != FV_OK)
+        return NULL;
+    FV_SCOPED fv_tensor *element = fv_tensor_item(optimizer->tally, FV_TALLY_LOSS_SCALE);
+    return fv_converted(ctx, element, dtype);
+}
+
 fv_status fv_accumulate_scaled(fv_optimizer *optimizer, fv_result *loss, fv_deltas *deltas) {
     if (!loss->node || loss->node->spent)
         return fv_accumulate(loss, deltas, NULL); /* it explains */
     FV_SCOPED fv_context *ctx = fv_context_for(loss->node->ctx, fv_device_of(loss->tensor));
-    FV_NEED(ctx);
-    /* The update would move it too, but passes may be recorded before that. */
-    if (fv_device_of_values(optimizer->parameters) == ctx->device)
-        FV_TRY(fv_keep_on(ctx, &optimizer->tally, fv_spec_of(optimizer->tally), fv_row_major(), 0,
-                          &optimizer->revision));
-    FV_SCOPED fv_tensor *element = fv_tensor_slice(optimizer->tally, 0, FV_TALLY_LOSS_SCALE, 1);
     FV_SCOPED fv_deltas *scaled = fv_deltas_new();
-    FV_NEED(element && scaled);
-    /* In the loss's own type, so that the divisor is rounded just as the factor is. */
-    FV_SCOPED fv_tensor *copy = fv_converted(ctx, element, loss->tensor->dtype);
-    FV_SCOPED fv_tensor *factor = fv_tensor_reshaped(copy, loss->tensor->shape);
-    FV_SCOPED fv_tensor *divisor = fv_tensor_reshaped(copy, (fv_shape){0});
-    FV_NEED(factor && divisor);
+    FV_NEED(ctx && scaled);
+    FV_SCOPED fv_tensor *divisor = fv_loss_scale(optimizer, ctx, loss->tensor->dtype);
+    FV_SCOPED fv_tensor *factor = fv_tensor_reshaped(divisor, loss->tensor->shape);
+    FV_NEED(factor);
     FV_TRY(fv_accumulate(loss, scaled, factor));
     fv_status status = fv_deltas_add_divided(deltas, ctx, scaled, divisor);
     deltas->is_scaled = true;

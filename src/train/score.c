@@ -135,6 +135,7 @@ fv_status fv_score_batches(const fv_batches *batches, fv_layer *network, fv_laye
 
     double totals[TOTAL_COUNT];
     FV_TRY(fv_read(ctx, on_device, FV_F64, totals));
+    if (batches->cluster) FV_TRY(fv_cluster_sum(batches->cluster, totals, TOTAL_COUNT));
     if (mean_loss) *mean_loss = fv_mean_loss(totals);
     if (accuracy) *accuracy = totals[JUDGED] ? totals[RIGHT] / totals[JUDGED] : NAN;
     return FV_OK;

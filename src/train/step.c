@@ -3,10 +3,12 @@
 #include "core/deltas.h"
 #include "core/recording.h"
 #include "layers/tree.h"
+#include "train/exchange.h"
 
 static void destroy(void *self) {
     fv_step *step = self;
     fv_step_drop_captures(step);
+    fv_exchange_free(step->exchange);
     fv_pending_free(&step->pending);
     fv_unref(step->loss_totals);
     fv_unref(step->deltas);
@@ -72,6 +74,10 @@ static fv_status find_gradients(fv_step *step, fv_tensor *const *batch, int coun
     FV_TRY(check_loss(loss));
     if (weight && !fv_loss_is_sum(step->loss))
         FV_NEED(*weight = fv_loss_divisor(step->ctx, step->loss, loss, targets));
+    if (step->exchange) {
+        FV_TRY(fv_exchange_add(step, loss, targets, weight ? *weight : NULL, is_scaled(step)));
+        return check_gradients(step);
+    }
     FV_TRY(is_scaled(step) ? fv_accumulate_scaled(step->optimizer, loss, step->deltas)
                            : fv_accumulate(loss, step->deltas, NULL));
     FV_TRY(check_gradients(step));
@@ -79,12 +85,14 @@ static fv_status find_gradients(fv_step *step, fv_tensor *const *batch, int coun
 }
 
 static fv_status do_work(fv_step *step, fv_work work, fv_tensor *const *batch, int count) {
+    if (work == FV_WORK_UPDATE && step->exchange) return fv_exchange_apply(step, is_scaled(step));
     if (work == FV_WORK_UPDATE)
         return fv_optimizer_apply(step->optimizer, step->ctx, step->pending.gradients,
                                   is_scaled(step));
     FV_SCOPED fv_tensor *weight = NULL;
     FV_TRY(find_gradients(step, batch, count, work == FV_WORK_BATCH ? &weight : NULL));
     if (work == FV_WORK_BOTH) return fv_optimizer_step(step->optimizer, step->deltas);
+    if (step->exchange) return FV_OK;
     return fv_pending_add(&step->pending, step->ctx, step->optimizer, step->deltas, weight);
 }
 
@@ -96,6 +104,11 @@ fv_status fv_step_run_eagerly(fv_step *step, fv_work work, fv_tensor *const *bat
     *modes = callers_modes;
     fv_deltas_clear(step->deltas);
     return status;
+}
+
+uint64_t fv_step_sums_version(const fv_step *step) {
+    if (!step->exchange) return fv_pending_version(&step->pending);
+    return atomic_load(&step->exchange->buckets.vectors[0]->storage->version);
 }
 
 static fv_status restart_loss(fv_step *step) {
@@ -122,7 +135,8 @@ static fv_status queue(fv_step *step, fv_work work, fv_tensor *const *batch, int
 
 static fv_status accumulate(fv_step *step, fv_tensor *const *batch, int count) {
     if (step->pending.batches == 0)
-        FV_TRY(fv_pending_start(&step->pending, step->ctx, step->optimizer));
+        FV_TRY(step->exchange ? fv_exchange_start(step)
+                              : fv_pending_start(&step->pending, step->ctx, step->optimizer));
     FV_TRY(queue(step, FV_WORK_BATCH, batch, count));
     step->pending.batches++;
     return FV_OK;
@@ -134,24 +148,46 @@ static fv_status update(fv_step *step) {
     return FV_OK;
 }
 
-fv_status fv_step_run(fv_step *step, fv_tensor *const *batch, int count) {
-    FV_NEED(FV_IS(step, STEP) && FV_GIVEN(batch));
+/* `status` is of the checks so far, and `batch` may be NULL. A failure drops every rank's batches.
+ */
+static fv_status run_jointly(fv_step *step, fv_status status, fv_tensor *const *batch, int count) {
+    bool has_batch = batch || step->pending.batches > 0;
+    status = fv_exchange_begin(step, status, &has_batch);
+    if (status == FV_OK && has_batch) {
+        status = fv_exchange_finish(step, batch ? queue(step, FV_WORK_BATCH, batch, count) : FV_OK);
+        if (status == FV_OK)
+            status = fv_cluster_settle(step->exchange->cluster,
+                                       queue(step, FV_WORK_UPDATE, NULL, 0), "updating");
+    }
+    fv_pending_drop(&step->pending);
+    return status;
+}
+
+static fv_status admit(fv_step *step, fv_tensor *const *batch, int count, const char *function) {
+    if (!batch) return fv_fail_null(function, "batch");
     FV_TRY(fv_batch_check(step->network, batch, count));
-    FV_TRY(drop_spoilt(step));
+    return drop_spoilt(step);
+}
+
+fv_status fv_step_run(fv_step *step, fv_tensor *const *batch, int count) {
+    FV_NEED(FV_IS(step, STEP));
+    fv_status status = admit(step, batch, count, __func__);
+    if (step->exchange) return run_jointly(step, status, batch, count);
+    FV_TRY(status);
     if (step->pending.batches == 0) return queue(step, FV_WORK_BOTH, batch, count);
     FV_TRY(accumulate(step, batch, count));
     return update(step);
 }
 
 fv_status fv_step_accumulate(fv_step *step, fv_tensor *const *batch, int count) {
-    FV_NEED(FV_IS(step, STEP) && FV_GIVEN(batch));
-    FV_TRY(fv_batch_check(step->network, batch, count));
-    FV_TRY(drop_spoilt(step));
+    FV_NEED(FV_IS(step, STEP));
+    FV_TRY(admit(step, batch, count, __func__));
     return accumulate(step, batch, count);
 }
 
 fv_status fv_step_update(fv_step *step) {
     FV_NEED(FV_IS(step, STEP));
+    if (step->exchange) return run_jointly(step, drop_spoilt(step), NULL, 0);
     FV_TRY(drop_spoilt(step));
     return update(step);
 }

@@ -14,6 +14,7 @@ enum { FV_CAPTURE_LIMIT = 4 };
 typedef enum fv_work { FV_WORK_BATCH = 1, FV_WORK_UPDATE = 2, FV_WORK_BOTH = 3 } fv_work;
 
 typedef struct fv_capture fv_capture;
+typedef struct fv_exchange fv_exchange;
 
 struct fv_step {
     fv_object object;
@@ -24,6 +25,7 @@ struct fv_step {
     fv_tensor *loss_totals; /* on the device */
     int64_t faults;         /* that the context had reported when the totals began */
     fv_pending pending;
+    fv_exchange *exchange; /* if ranks share it; `pending` then holds no tensors */
     uint64_t replacements; /* the network's count when the step was made */
     bool is_capturable;
     fv_capture *captures[FV_CAPTURE_LIMIT]; /* the last used first, then NULLs */
@@ -40,6 +42,9 @@ fv_status fv_step_run_eagerly(fv_step *step, fv_work work, fv_tensor *const *bat
 fv_status fv_step_run_captured(fv_step *step, fv_work work, fv_tensor *const *batch, int count);
 
 void fv_step_drop_captures(fv_step *step);
+
+/* Changes whenever a batch is added to those that wait for an update. */
+uint64_t fv_step_sums_version(const fv_step *step);
 
 /* As fv_step_loss, but adds to FV_LOSS_TOTALS numbers. */
 fv_status fv_step_collect_loss(fv_step *step, double *totals);

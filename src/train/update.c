@@ -20,12 +20,12 @@ typedef struct update {
 static const int slot_users[FV_STATE_SLOTS] = {FV_STAGE_MEAN | FV_STAGE_VELOCITY, FV_STAGE_SQUARE,
                                                FV_STAGE_LARGEST | FV_STAGE_CENTER};
 
-static bool is_stepped(const fv_parameter *parameter) {
+bool fv_is_stepped(const fv_parameter *parameter) {
     return fv_parameter_trainable(parameter) && fv_shape_count(parameter->shape) > 0;
 }
 
 fv_tensor *fv_gradient_to_apply(const fv_deltas *deltas, const fv_parameter *parameter) {
-    return is_stepped(parameter) ? fv_deltas_parameter(deltas, parameter) : NULL;
+    return fv_is_stepped(parameter) ? fv_deltas_parameter(deltas, parameter) : NULL;
 }
 
 bool fv_optimizer_has_work(const fv_optimizer *optimizer, const fv_deltas *deltas) {
@@ -126,7 +126,7 @@ static fv_status apply(update *u, fv_tensor *const *gradients, bool is_scaled) {
     FV_CREDIT(u->ctx, &site, FV_BETWEEN_LAYERS);
     FV_TRY(gather_options(u));
     for (int i = 0; i < optimizer->count; i++)
-        if (gradients[i] && is_stepped(optimizer->trained[i].parameter))
+        if (gradients[i] && fv_is_stepped(optimizer->trained[i].parameter))
             FV_TRY(gather_parameter(u, i, gradients[i]));
     if (is_scaled || optimizer->settings.policy.clip_norm > 0) FV_TRY(measure_norm(u));
 
@@ -144,7 +144,7 @@ fv_status fv_optimizer_apply(fv_optimizer *optimizer, fv_context *ctx, fv_tensor
                              bool is_scaled) {
     const fv_tensor *first = NULL;
     for (int i = 0; !first && i < optimizer->count; i++)
-        if (gradients[i] && is_stepped(optimizer->trained[i].parameter))
+        if (gradients[i] && fv_is_stepped(optimizer->trained[i].parameter))
             first = fv_parameter_tensor(optimizer->trained[i].parameter);
     if (!first) return FV_OK;
 

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_WORDS = 32 };
+enum { MAX_WORDS = 48 };
 
 extern char **environ;
 
@@ -18,9 +18,7 @@ static void read_and_close(FILE *file, char *text) {
     fclose(file);
 }
 
-static int exit_status(const char *stdout_path, const char *const *words, FILE *out, FILE *err) {
-    char *argv[MAX_WORDS] = {BUILD_FOLDER "/fovea"};
-    for (int i = 0; words[i] && i < MAX_WORDS - 2; i++) argv[i + 1] = (char *)words[i];
+static int exit_status(const char *stdout_path, char *const *argv, FILE *out, FILE *err) {
     if (!getenv("FOVEA_STRICT")) test_set_variable("FOVEA_STRICT", "1");
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -31,18 +29,26 @@ static int exit_status(const char *stdout_path, const char *const *words, FILE *
                                          O_WRONLY | O_CREAT | O_TRUNC, 0600);
     pid_t child;
     int status;
-    bool ended = posix_spawn(&child, argv[0], &actions, NULL, argv, environ) == 0 &&
+    bool ended = posix_spawnp(&child, argv[0], &actions, NULL, argv, environ) == 0 &&
                  waitpid(child, &status, 0) == child && WIFEXITED(status);
     posix_spawn_file_actions_destroy(&actions);
     return ended ? WEXITSTATUS(status) : -1;
 }
 
-outcome run_program(const char *stdout_path, const char *const *words) {
+outcome run_command(const char *stdout_path, const char *const *start, const char *const *words) {
+    char *argv[MAX_WORDS] = {0};
+    int count = 0;
+    while (*start) argv[count++] = (char *)*start++;
+    while (*words && count < MAX_WORDS - 1) argv[count++] = (char *)*words++;
     FILE *out = tmpfile(), *err = tmpfile();
-    outcome run = {.status = out && err ? exit_status(stdout_path, words, out, err) : -1};
+    outcome run = {.status = out && err ? exit_status(stdout_path, argv, out, err) : -1};
     read_and_close(out, run.out);
     read_and_close(err, run.err);
     return run;
+}
+
+outcome run_program(const char *stdout_path, const char *const *words) {
+    return run_command(stdout_path, (const char *[]){BUILD_FOLDER "/fovea", NULL}, words);
 }
 
 bool expect_exit(outcome run, int status, const char *words, const char *file, int line) {

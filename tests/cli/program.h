@@ -15,6 +15,9 @@ typedef struct outcome {
  * `stdout_path`, or for NULL to `out`. */
 outcome run_program(const char *stdout_path, const char *const *words);
 
+/* The same for any command, in two lists. */
+outcome run_command(const char *stdout_path, const char *const *start, const char *const *words);
+
 #define FOVEA_INTO(stdout_path, ...) run_program(stdout_path, (const char *[]){__VA_ARGS__, NULL})
 #define FOVEA(...) FOVEA_INTO(NULL, __VA_ARGS__)
 #define FOVEA_ON_DEVICE(...) FOVEA(__VA_ARGS__, "--device", test_device())

@@ -50,6 +50,12 @@ void test_register(const char *file, const char *name, void (*run)(void), test_k
     if (kind != ONCE && kind != ON_GPU) add_run(file, name, run, kind, "opencl");
 }
 
+const char *test_name(void) {
+    static char full[2 * NAME_SIZE + 1];
+    snprintf(full, sizeof full, "%s/%s", current.run->suite, current.run->name);
+    return full;
+}
+
 const char *test_device(void) {
     return current.run->device;
 }

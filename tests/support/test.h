@@ -36,6 +36,9 @@ void test_register(const char *file, const char *name, void (*run)(void), test_k
 #define KERNEL_TEST(name) TEST_OF_KIND(name, ON_CUDA_AND_OPENCL)
 #define OPENCL_TEST(name) TEST_OF_KIND(name, ON_OPENCL)
 
+/* The words that choose this run, as "suite/name@device". */
+const char *test_name(void);
+
 /* The device of this run: "cpu", "cuda" or "opencl". All but the CPU count as a GPU. */
 const char *test_device(void);
 bool test_on_gpu(void);

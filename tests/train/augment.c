@@ -9,7 +9,7 @@ TEST(flips_and_crops_keep_neighbours_and_vary_with_the_epoch) {
     REQUIRE_OK(fv_augmentation_parse("flip=horizontal, crop_padding=1", &augmentation));
     int seen[334] = {0};
     for (int epoch = 0; epoch < 200; epoch++) {
-        FV_SCOPED fv_tensor *changed = fv_augmented(ctx, &augmentation, image, epoch, 0);
+        FV_SCOPED fv_tensor *changed = fv_augmented(ctx, &augmentation, image, epoch, 0, 0);
         int32_t digits[3];
         REQUIRE_OK(fv_tensor_read(changed, FV_I32, digits, 3));
         seen[100 * digits[0] + 10 * digits[1] + digits[2]]++;
