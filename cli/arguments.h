@@ -14,6 +14,7 @@ typedef struct arguments {
     const char *report, *time_on;
     const char *images, *freeze, *thaw, *new_head, *trace;
     const char *target, *validation_target, *input, *task, *ignore, *keep, *delimiter, *decimal;
+    const char *validation_input, *categories, *layout;
     const char *augment, *history, *plot;
     int64_t seed, epochs, batch, samples, accumulate, patience, checkpoint_every;
     double min_delta;

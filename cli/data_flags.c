@@ -5,27 +5,42 @@
 
 enum { IMAGES = 1 << FV_DATA_OTHER, TABLE = 1 << FV_DATA_TABLE, ARRAYS = 1 << FV_DATA_ARRAYS };
 
+typedef enum value_kind { WORD, NAME, NAMES } value_kind;
+
 typedef struct reading_flag {
     const char *name, *value; /* the second is NULL if it was not given */
     const char *option;
     int kinds;
-    bool is_list;
+    value_kind value_kind;
 } reading_flag;
 
-/* Puts quotes around the value, or around each name in a list. */
-static char *quoted(const reading_flag *f) {
-    char *text = allocate(3 * strlen(f->value) + sizeof "[\"\"]", 1), *end = text;
-    if (!text) return NULL;
-    end += sprintf(end, f->is_list ? "[\"" : "\"");
-    for (const char *at = f->value; *at; at++) {
-        if (!f->is_list || *at != ',') {
-            *end++ = *at;
-            continue;
-        }
-        end += sprintf(end, "\",\"");
-        at += strspn(at + 1, " ");
+/* Writes a name in quotes, and returns where it ends. In a list, that is at a comma, unless the
+ * name is in quotes itself. */
+static const char *copy_name(const char *at, bool is_in_list, char **to) {
+    bool is_quoted = is_in_list && *at == '"' && strchr(at + 1, '"');
+    const char *end = is_quoted ? strchr(++at, '"') : at + strcspn(at, is_in_list ? "," : "");
+    *(*to)++ = '"';
+    for (; at < end; at++) {
+        if (*at == '"') *(*to)++ = '"';
+        *(*to)++ = *at;
     }
-    sprintf(end, f->is_list ? "\"]" : "\"");
+    *(*to)++ = '"';
+    return end + is_quoted;
+}
+
+/* Returns the value as option text. */
+static char *value_text(const reading_flag *f) {
+    if (f->value_kind == WORD) return format_text("%s", f->value);
+    char *text = allocate(4 * strlen(f->value) + sizeof "[\"\"]", 1), *to = text;
+    if (!text) return NULL;
+    bool is_list = f->value_kind == NAMES;
+    if (is_list) *to++ = '[';
+    for (const char *at = copy_name(f->value, is_list, &to); *at;) {
+        *to++ = ',';
+        at = copy_name(at + strspn(at, ", "), is_list, &to);
+    }
+    to[0] = is_list ? ']' : '\0';
+    to[is_list] = '\0';
     return text;
 }
 
@@ -37,9 +52,7 @@ static fv_status append_option(char **options, const reading_flag *f, fv_data_ki
                        : f->kinds == ARRAYS ? "a .npy or .npz file"
                                             : "a .csv, .tsv, .npy or .npz file");
     if (!f->option) return FV_OK;
-    if (strchr(f->value, '"'))
-        return fv_fail(FV_ERROR_ARGUMENT, "%s: a name may not hold a double quote", f->name);
-    SCOPED_MEMORY char *value = quoted(f);
+    SCOPED_MEMORY char *value = value_text(f);
     SCOPED_MEMORY char *before = *options;
     *options = value ? format_text("%s%s=%s, ", before, f->option, value) : NULL;
     NEED(*options);
@@ -48,17 +61,20 @@ static fv_status append_option(char **options, const reading_flag *f, fv_data_ki
 
 char *reading_options(const arguments *args, fv_data_kind kind) {
     const reading_flag flags[] = {
-        {"--target", args->target, "target", TABLE | ARRAYS, false},
-        {"--task", args->task, "task", TABLE | ARRAYS, false},
-        {"--no-normalize", args->no_normalize ? "false" : NULL, "normalize", TABLE | ARRAYS, false},
-        {"--ignore", args->ignore, "ignore", TABLE, true},
-        {"--keep", args->keep, "keep", TABLE, true},
-        {"--fill-missing", args->fill_missing ? "true" : NULL, "fill_missing", TABLE, false},
-        {"--delimiter", args->delimiter, "delimiter", TABLE, false},
-        {"--decimal", args->decimal, "decimal", TABLE, false},
-        {"--input", args->input, "input", ARRAYS, false},
-        {"--validation-target", args->validation_target, NULL, ARRAYS, false},
-        {"--images", args->images, NULL, IMAGES, false}};
+        {"--target", args->target, "target", TABLE | ARRAYS, NAME},
+        {"--task", args->task, "task", TABLE | ARRAYS, WORD},
+        {"--no-normalize", args->no_normalize ? "false" : NULL, "normalize", TABLE | ARRAYS, WORD},
+        {"--ignore", args->ignore, "ignore", TABLE, NAMES},
+        {"--categories", args->categories, "categories", TABLE, NAMES},
+        {"--keep", args->keep, "keep", TABLE, NAMES},
+        {"--fill-missing", args->fill_missing ? "true" : NULL, "fill_missing", TABLE, WORD},
+        {"--delimiter", args->delimiter, "delimiter", TABLE, WORD},
+        {"--decimal", args->decimal, "decimal", TABLE, WORD},
+        {"--input", args->input, "input", ARRAYS, NAME},
+        {"--layout", args->layout, "layout", ARRAYS, WORD},
+        {"--validation-input", args->validation_input, NULL, ARRAYS, NAME},
+        {"--validation-target", args->validation_target, NULL, ARRAYS, NAME},
+        {"--images", args->images, NULL, IMAGES, WORD}};
     char *options = allocate(1, 1);
     for (size_t i = 0; options && i < sizeof flags / sizeof *flags; i++) {
         if (!flags[i].value || append_option(&options, &flags[i], kind) == FV_OK) continue;
@@ -66,4 +82,22 @@ char *reading_options(const arguments *args, fv_data_kind kind) {
         return NULL;
     }
     return options;
+}
+
+void name_flags_in_error(bool is_for_validation) {
+    const char *const names[][2] = {
+        {"`target`", is_for_validation ? "--validation-target" : "--target"},
+        {"`input`", is_for_validation ? "--validation-input" : "--input"},
+        {"`ignore`", "--ignore"},
+        {"`categories`", "--categories"},
+        {"`fill_missing`", "--fill-missing"},
+        {"`decimal`", "--decimal"},
+        {"`layout`", "--layout"}};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        const char *message = fv_error(), *at = strstr(message, names[i][0]);
+        if (!at) continue;
+        SCOPED_MEMORY char *text = format_text("%.*s%s%s", (int)(at - message), message,
+                                               names[i][1], at + strlen(names[i][0]));
+        if (text) fv_fail(fv_error_code(), "%s", text);
+    }
 }

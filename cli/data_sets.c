@@ -34,11 +34,11 @@ int64_t output_count(const fv_data *data) {
 const char *choose_loss(const arguments *args, const fv_data *data) {
     if (!args->loss) return is_regression(data) ? "mse_loss" : "cross_entropy";
     bool is_table = fv_data_kind_of(args->data) == FV_DATA_TABLE;
-    bool is_scaled = is_table && is_regression(data);
+    bool is_one_number = is_regression(data) && output_count(data) == 1;
     if (is_table && strstr(args->loss, "bce_with_logits"))
         fv_fail(FV_ERROR_ARGUMENT,
                 "--loss: a table's two classes need two outputs and cross_entropy");
-    else if (is_scaled && strstr(args->loss, "cross_entropy"))
+    else if (is_one_number && strstr(args->loss, "cross_entropy"))
         fv_fail(FV_ERROR_ARGUMENT,
                 "--loss: cross_entropy needs --task classification for this target");
     else if (fv_data_class_count(data) > 0 &&
@@ -96,6 +96,7 @@ static const char *preparation_for(const arguments *args, const fv_layer *model)
 
 static fv_status load_training(const arguments *args, const fv_layer *model, fv_data **training) {
     *training = load_set(args, args->data, preparation_for(args, model));
+    if (!*training) name_flags_in_error(false);
     if (!*training && fv_error_code() == FV_ERROR_OPTION &&
         (args->images || fv_data_kind_of(args->data) != FV_DATA_OTHER))
         return fail_in(FV_ERROR_ARGUMENT, args->images ? "--images" : NULL);
@@ -131,20 +132,36 @@ static fv_status check_same_classes(const fv_data *data, const fv_data *validati
     return same ? FV_OK : fv_fail(FV_ERROR_VALUE, "--validation has other classes than --data");
 }
 
+/* `own` has the flags for the validation data in place of those for the training data. */
+static fv_status load_other_data(arguments own, data_sets *sets) {
+    if (own.validation_input) own.input = own.validation_input;
+    if (own.validation_target) own.target = own.validation_target;
+    sets->validation = load_set(&own, own.validation, fv_data_meta(sets->training));
+    if (!sets->validation) name_flags_in_error(true);
+    NEED(sets->validation);
+    return check_same_classes(sets->training, sets->validation);
+}
+
 static fv_status load_validation(const arguments *args, data_sets *sets) {
-    const char *text = args->validation;
     double share;
-    if (is_share(text, &share)) return hold_out(sets, share);
-    if (fv_data_kind_of(text) != fv_data_kind_of(args->data))
+    if (is_share(args->validation, &share)) return hold_out(sets, share);
+    fv_data_kind kind = fv_data_kind_of(args->data);
+    arguments own = *args;
+    if (kind == FV_DATA_ARRAYS && strcmp(args->validation, "test") == 0 &&
+        fv_data_kind_of(args->target) != FV_DATA_ARRAYS) {
+        own.validation = args->data;
+        own.input = "x_test";
+        own.target = "y_test";
+    } else if (fv_data_kind_of(args->validation) != kind) {
         return fv_fail(FV_ERROR_ARGUMENT,
                        "--validation must be a share, or data of the same kind as --data");
-    arguments own = *args;
-    if (args->validation_target)
-        own.target = args->validation_target;
-    else if (fv_data_kind_of(args->target) == FV_DATA_ARRAYS)
+    } else if (!args->validation_target && fv_data_kind_of(args->target) == FV_DATA_ARRAYS) {
         return fv_fail(FV_ERROR_ARGUMENT, "--validation needs --validation-target");
-    NEED(sets->validation = load_set(&own, text, fv_data_meta(sets->training)));
-    return check_same_classes(sets->training, sets->validation);
+    } else if (args->validation_target && !args->validation_input &&
+               is_same_place(args->validation, args->data)) {
+        return fv_fail(FV_ERROR_ARGUMENT, "--validation-target needs --validation-input");
+    }
+    return load_other_data(own, sets);
 }
 
 /* Leaves `test` NULL if the data has no such split. A damaged one is an error. */

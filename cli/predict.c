@@ -37,6 +37,7 @@ static fv_status run(const arguments *args) {
     NEED(model);
     SCOPED fv_data *data = fv_data_from_inputs(args->data, fv_layer_meta(model),
                                                args->images ? args->images : reading);
+    if (!data) name_flags_in_error(false);
     NEED(data);
     SCOPED_MEMORY char *options = format_text(
         "batch=%lld, probabilities=%d, delimiter=%s, decimal=%s",

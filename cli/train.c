@@ -23,6 +23,8 @@ static const flag flags[] = {
                   "what to predict: a table's column, an array in the .npz (y), or a .npy file"),
     OPTIONAL_FLAG("--ignore", "COLUMNS", TEXT, ignore,
                   "a table's columns that are no inputs, as in id,name"),
+    OPTIONAL_FLAG("--categories", "COLUMNS", TEXT, categories,
+                  "a table's columns in which each different cell is a category"),
     OPTIONAL_FLAG("--task", "classification|regression", CHOICE, task,
                   "for a table or arrays (as the target shows)"),
     OPTIONAL_FLAG("--no-normalize", NULL, SWITCH, no_normalize,
@@ -48,9 +50,10 @@ static const flag flags[] = {
                   "replaces this dense layer with one for the data's target, and trains it"),
     OPTIONAL_FLAG(
         "--validation", "DATA|SHARE|test", TEXT, validation,
-        "scored after each epoch: other data, a share such as 0.2, or the IDX test split"),
+        "scored after each epoch: other data, a share such as 0.2, or the test split"),
     OPTIONAL_FLAG("--validation-target", "NAME", TEXT, validation_target,
                   "as --target, for arrays in --validation"),
+    OPTIONAL_FLAG("--validation-input", "NAME", TEXT, validation_input, "likewise, as --input"),
     OPTIONAL_FLAG("--patience", "N", COUNT, patience,
                   "stops after N epochs without a better validation score, and saves the best"),
     OPTIONAL_FLAG("--best-by", "loss|accuracy", CHOICE, best_by, "the score that counts (loss)"),
@@ -119,6 +122,8 @@ static fv_status check_flags(const arguments *args) {
     TRY(check_needs("--checkpoint-every", args->checkpoint_every, "--checkpoint", checkpoint));
     TRY(check_nothing_is_lost(args));
     TRY(check_needs("--validation-target", args->validation_target, "--validation",
+                    args->validation));
+    TRY(check_needs("--validation-input", args->validation_input, "--validation",
                     args->validation));
     return check_needs("--weights", args->weights, "MODEL", args->model);
 }

@@ -7,7 +7,7 @@
 /* All that a meta can say of the classes, or of how to prepare an input. */
 #define DATA_KEYS                                                                                  \
     "classes|label_names|id2label|input_shape|channels|upright|resize|filter|crop|mean|std|"       \
-    "columns|target|features"
+    "columns|target|features|layout"
 
 /* The length of a valid JSON object's member, up to the comma or brace after it. */
 static size_t member_length(const char *member) {

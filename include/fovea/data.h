@@ -24,9 +24,11 @@ FV_API fv_data *fv_data_load(const char *path, const char *options);
  *
  *   target        the column to predict (the meta's)
  *   ignore        a column, or a list of them, that is no input
+ *   categories    likewise, those in which each different cell is a category, even a number
  *   task          classification, regression, or auto to tell from the target (auto)
  *   normalize     gives each column of numbers a mean of 0 and a deviation of 1 (true)
- *   fill_missing  lets inputs be missing: a number then counts as its column's mean (false)
+ *   fill_missing  lets inputs be missing: a number then counts as its column's mean (false, unless
+ *                 the meta was made with it)
  *   delimiter     comma, semicolon, tab, bar or auto (auto)
  *   decimal       point, comma or auto (auto)
  *
@@ -36,12 +38,14 @@ FV_API fv_data *fv_data_from_table(const char *path, const char *meta, const cha
 /* The same from NumPy's .npy or .npz, with the options `task`, `normalize` and:
  *
  *   input   the name of an array in the .npz (x, or another usual name)
- *   target  the same (y); beside a .npy file, the path of another */
+ *   target  the same (y); beside a .npy file, the path of another
+ *   layout  of the input: nhwc or nhw for images, which become [N, C, H, W]; stored to keep its
+ *           axes; or auto for the meta's, or else what its shape suggests (auto) */
 FV_API fv_data *fv_data_from_arrays(const char *path, const char *meta, const char *options);
 
 /* Returns a new data set with no target, prepared as a model's `meta` says, which may be NULL. The
  * path's ending tells a table (.csv, .tsv, .tab, .txt) or arrays (.npy, .npz); any other is an
- * image or a folder of them. The options are those of that kind; for images they replace the meta.
+ * image or a folder of them. The options are those of that kind; for images they amend the meta.
  * A table also takes `keep`: columns that fv_predict_csv copies. */
 FV_API fv_data *fv_data_from_inputs(const char *path, const char *meta, const char *options);
 

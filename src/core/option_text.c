@@ -31,13 +31,25 @@ static cJSON *made(cJSON *item) {
     return item ? item : FV_FAIL_NULL(FV_ERROR_MEMORY, "out of memory while reading options");
 }
 
-static char *read_word(parser *p, const char *what) {
-    bool quoted = accept(p, '"');
+/* After the opening quote. A doubled one stands for itself. */
+static char *read_quoted(parser *p) {
     const char *start = p->at;
-    size_t length = strcspn(start, quoted ? "\"" : " \t\r\n,=[]{}\"");
-    p->at += length;
-    if (quoted ? accept(p, '"') : length > 0) return fv_copy_span(start, length);
-    fail_expected(p, quoted ? "a closing quote" : what);
+    while (*p->at && (*p->at != '"' || p->at[1] == '"')) p->at += *p->at == '"' ? 2 : 1;
+    if (!*p->at) {
+        fail_expected(p, "a closing quote");
+        return NULL;
+    }
+    char *word = fv_copy_span(start, (size_t)(p->at++ - start)), *to = word;
+    for (const char *from = word; from && (*to++ = *from);) from += *from == '"' ? 2 : 1;
+    return word;
+}
+
+static char *read_word(parser *p, const char *what) {
+    if (accept(p, '"')) return read_quoted(p);
+    const char *start = p->at;
+    p->at += strcspn(start, " \t\r\n,=[]{}\"");
+    if (p->at > start) return fv_copy_span(start, (size_t)(p->at - start));
+    fail_expected(p, what);
     return NULL;
 }
 

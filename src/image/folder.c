@@ -1,5 +1,4 @@
-/* A folder of class folders as a data set. It holds the files' names, and decodes them on demand.
- */
+/* A folder of images as a data set. It holds the files' names, and decodes them on demand. */
 #include "core/context.h"
 #include "core/json.h"
 #include "image/image.h"
@@ -216,9 +215,10 @@ static fv_status add_file_or_folder(image_set *set, const char *path) {
     return fv_fail_in_file(path);
 }
 
-fv_data *fv_image_inputs(const char *path, const char *options) {
-    FV_SCOPED image_set *set = new_set(options);
-    FV_SCOPED fv_data *data = set && add_file_or_folder(set, path) == FV_OK ? data_of(set) : NULL;
+fv_data *fv_image_inputs(const char *path, const char *meta, const char *options) {
+    FV_SCOPED image_set *set = new_set(meta);
+    if (!set || fv_image_options_amend(options, &set->options) != FV_OK) return NULL;
+    FV_SCOPED fv_data *data = add_file_or_folder(set, path) == FV_OK ? data_of(set) : NULL;
     if (data) data->captions = fv_buffer_new();
     if (!data || !data->captions) return NULL;
     data->caption_count = 1;

@@ -24,6 +24,9 @@ static inline bool fv_starts_like_json(const char *text) {
 /* From option text, or a model's meta. */
 fv_status fv_image_options_parse(const char *text, fv_image_options *options);
 
+/* The same, but it keeps those that the text does not give. `resize` and `crop` count as one. */
+fv_status fv_image_options_amend(const char *text, fv_image_options *options);
+
 /* Appends them as members of a meta object, for images that come out in this size. */
 void fv_image_options_print(fv_buffer *out, const fv_image_options *options, fv_extent size);
 
@@ -31,11 +34,10 @@ void fv_image_options_print(fv_buffer *out, const fv_image_options *options, fv_
  * Errors name the file. */
 fv_status fv_image_read(const char *path, const fv_image_options *options, fv_raster *raster);
 
-/* Returns a data set with no target: one image, or all in and below a folder. */
-fv_data *fv_image_inputs(const char *path, const char *options);
+/* Returns a data set with no target: one image, or all in and below a folder. The options amend the meta. */
+fv_data *fv_image_inputs(const char *path, const char *meta, const char *options);
 
-/* The member of a meta that names the classes: a list, or an object by label. NULL if it has none.
- */
+/* The member of a meta that names the classes, or NULL: a list, or an object by label. */
 const cJSON *fv_class_names_in(const cJSON *meta);
 
 /* Writes [C, H, W]. */

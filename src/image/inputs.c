@@ -18,8 +18,7 @@ fv_data *fv_data_from_inputs(const char *path, const char *meta, const char *opt
     fv_data_kind kind = fv_data_kind_of(path);
     if (kind == FV_DATA_TABLE) return fv_table_data(path, meta, options, false);
     if (kind == FV_DATA_ARRAYS) return fv_array_data(path, meta, options, false);
-    if (options && *options) return fv_image_inputs(path, options);
-    if (check_takes_images(meta) == FV_OK) return fv_image_inputs(path, meta);
+    if (check_takes_images(meta) == FV_OK) return fv_image_inputs(path, meta, options);
     fv_fail_in_file(path);
     return NULL;
 }

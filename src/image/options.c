@@ -21,20 +21,13 @@ static fv_status read_per_channel(const cJSON *object, const fv_option *option, 
     if (is_list && cJSON_GetArraySize(given) != channels)
         return fv_fail(FV_ERROR_OPTION, "%s must be one number or a list of %d, got a list of %d",
                        option->name, channels, cJSON_GetArraySize(given));
-    for (int c = 0; c < channels; c++)
-        FV_TRY(given ? fv_option_set(option, is_list ? cJSON_GetArrayItem(given, c) : given,
-                                     &values[c])
-                     : fv_option_set_text(option, option->initial, &values[c]));
+    for (int c = 0; given && c < channels; c++)
+        FV_TRY(fv_option_set(option, is_list ? cJSON_GetArrayItem(given, c) : given, &values[c]));
     return FV_OK;
 }
 
-/* Its other keys are not ours to judge, and a file must not raise `max_pixels`. */
-static fv_status read_meta(const cJSON *meta, fv_image_options *options) {
+static fv_status read_input_shape(const cJSON *meta, fv_image_options *options) {
     static const fv_option input_shape = {"input_shape", FV_OPTION_INT_LIST, 0, NULL, SIDE, NULL};
-    FV_TRY(fv_options_parse(option_table, NULL, options));
-    for (const fv_option *option = option_table + 1; option->name; option++)
-        if (fv_json_get(meta, option->name))
-            FV_TRY(fv_option_set(option, fv_json_get(meta, option->name), options));
     if (!fv_json_get(meta, input_shape.name)) return FV_OK;
     fv_shape shape;
     FV_TRY(fv_option_set(&input_shape, fv_json_get(meta, input_shape.name), &shape));
@@ -45,26 +38,43 @@ static fv_status read_meta(const cJSON *meta, fv_image_options *options) {
     return FV_OK;
 }
 
-static fv_status parse(const char *text, fv_image_options *options) {
-    static const fv_option mean = {"mean", FV_OPTION_NUMBER, 0, "0", NULL, NULL};
-    static const fv_option std = {"std", FV_OPTION_NUMBER, 0, "1", "(0, inf)", NULL};
+/* A meta's other keys are not ours to judge, and a file must not raise `max_pixels`. */
+static fv_status read_members(const cJSON *given, bool is_meta, fv_image_options *options) {
+    if (!is_meta) FV_TRY(fv_options_read(option_table, given, "mean|std", &(fv_image_options){0}));
+    if (fv_json_get(given, "resize") || fv_json_get(given, "crop")) { /* they work as a pair */
+        memset(options->resize, 0, sizeof options->resize);
+        memset(options->crop, 0, sizeof options->crop);
+        options->keeps_aspect = cJSON_GetArraySize(fv_json_get(given, "resize")) < 2;
+    }
+    for (const fv_option *option = option_table + is_meta; option->name; option++)
+        if (fv_json_get(given, option->name))
+            FV_TRY(fv_option_set(option, fv_json_get(given, option->name), options));
+    return read_input_shape(given, options);
+}
+
+static fv_status amend(const char *text, fv_image_options *options) {
+    static const fv_option mean = {"mean", FV_OPTION_NUMBER, 0, NULL, NULL, NULL};
+    static const fv_option std = {"std", FV_OPTION_NUMBER, 0, NULL, "(0, inf)", NULL};
     bool is_meta = text && fv_starts_like_json(text);
     FV_SCOPED_JSON cJSON *given =
         is_meta ? fv_json_parse(text, strlen(text)) : fv_json_from_options(text);
     FV_NEED(given);
-    FV_TRY(is_meta ? read_meta(given, options)
-                   : fv_options_read(option_table, given, "mean|std", options));
+    FV_TRY(read_members(given, is_meta, options));
     if (options->channels != 1 && options->channels != 3)
         return fv_fail(FV_ERROR_OPTION, "channels must be 1 or 3, got %lld",
                        (long long)options->channels);
-    options->keeps_aspect = cJSON_GetArraySize(fv_json_get(given, "resize")) < 2;
     FV_TRY(read_per_channel(given, &mean, (int)options->channels, options->mean));
     return read_per_channel(given, &std, (int)options->channels, options->std);
 }
 
+fv_status fv_image_options_amend(const char *text, fv_image_options *options) {
+    return amend(text, options) == FV_OK ? FV_OK : fv_fail_within("image options");
+}
+
 fv_status fv_image_options_parse(const char *text, fv_image_options *options) {
-    *options = (fv_image_options){0};
-    return parse(text, options) == FV_OK ? FV_OK : fv_fail_within("image options");
+    *options = (fv_image_options){.std = {1, 1, 1}};
+    FV_TRY(fv_options_parse(option_table, NULL, options));
+    return fv_image_options_amend(text, options);
 }
 
 static void print_per_channel(fv_buffer *out, const char *key, const double *values,

@@ -3,6 +3,7 @@
 #define FV_IO_COLUMN_H
 
 #include "io/legend.h"
+#include "io/scales.h"
 #include "io/sheet.h"
 
 /* It holds categories if it has any, and else numbers. */
@@ -11,7 +12,10 @@ typedef struct fv_column {
     size_t place;
     fv_table categories;
     fv_scale scale;
-    bool fills_missing;
+    double fill;         /* stands in for a missing number */
+    bool is_target;
+    bool is_optional;    /* its cells may be missing */
+    bool is_categorical; /* the user says so, whatever its cells look like */
 } fv_column;
 
 static inline int64_t fv_column_width(const fv_column *column) {

@@ -101,7 +101,8 @@ static fv_data *from_file(const char *path, int split) {
 
 fv_data_kind fv_data_kind_of(const char *path) {
     const char *dot = path ? strrchr(path, '.') : NULL;
-    if (dot && fv_word_index("csv|tsv|tab|txt", dot + 1) >= 0) return FV_DATA_TABLE;
+    /* A workbook counts, so that its reader can say how to save it. */
+    if (dot && fv_word_index("csv|tsv|tab|txt|xlsx|xls|ods", dot + 1) >= 0) return FV_DATA_TABLE;
     return dot && fv_word_index("npy|npz", dot + 1) >= 0 ? FV_DATA_ARRAYS : FV_DATA_OTHER;
 }
 

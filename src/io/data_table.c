@@ -23,6 +23,7 @@ typedef struct job {
     settings settings;
     cJSON *options, *meta;
     fv_table listed; /* the columns in `ignore`, or without a target in `keep` */
+    fv_table categorical;
     fv_sheet sheet;
     fv_column *inputs, target;
     size_t input_count, input_capacity;
@@ -33,29 +34,35 @@ static void free_job(job *j) {
     fv_free(j->inputs);
     fv_table_free(&j->target.categories);
     fv_table_free(&j->listed);
+    fv_table_free(&j->categorical);
     fv_sheet_free(&j->sheet);
     cJSON_Delete(j->options);
     cJSON_Delete(j->meta);
 }
 
-static fv_status read_options(job *j, const char *options) {
-    FV_NEED(j->options = fv_json_from_options(options));
-    FV_TRY(fv_options_read(option_table, j->options, j->has_target ? "target|ignore" : "keep",
-                           &j->settings));
-    const cJSON *list = fv_json_get(j->options, j->has_target ? "ignore" : "keep");
+static fv_status read_list(const job *j, const char *option, fv_table *columns) {
+    const cJSON *list = fv_json_get(j->options, option);
     if (!list) return FV_OK;
     FV_SCOPED fv_buffer *names = fv_json_names(list);
     FV_NEED(names);
     for (size_t at = 0; at < names->size; at += strlen(names->data + at) + 1)
-        FV_TRY(fv_names_include(&j->listed, names->data + at));
+        FV_TRY(fv_names_include(columns, names->data + at));
     return FV_OK;
+}
+
+static fv_status read_options(job *j, const char *options) {
+    FV_NEED(j->options = fv_json_from_options(options));
+    FV_TRY(fv_options_read(option_table, j->options,
+                           j->has_target ? "target|ignore|categories" : "keep", &j->settings));
+    FV_TRY(read_list(j, "categories", &j->categorical));
+    return read_list(j, j->has_target ? "ignore" : "keep", &j->listed);
 }
 
 static fv_column *add_input(job *j) {
     fv_column *inputs = fv_grow(j->inputs, &j->input_capacity, j->input_count + 1, sizeof *inputs);
     if (!inputs) return NULL;
     j->inputs = inputs;
-    inputs[j->input_count] = (fv_column){.fills_missing = j->settings.fill_missing};
+    inputs[j->input_count] = (fv_column){.is_optional = j->settings.fill_missing};
     return &inputs[j->input_count++];
 }
 
@@ -75,13 +82,16 @@ static fv_status read_meta(job *j, const char *meta) {
     return fv_names_read(&j->target.categories, fv_json_get(j->meta, "classes"));
 }
 
-static fv_status find_header(job *j) {
+/* Data that follows a meta may lack the columns that it would ignore. */
+static fv_status find_header(job *j, bool learns) {
     FV_SCOPED_TABLE fv_table expected = {0};
     if (j->target.name) FV_TRY(fv_names_include(&expected, j->target.name));
     for (size_t i = 0; i < j->input_count; i++)
         FV_TRY(fv_names_include(&expected, j->inputs[i].name));
-    for (int64_t i = 0; i < j->listed.count; i++)
+    for (int64_t i = 0; (learns || !j->has_target) && i < j->listed.count; i++)
         FV_TRY(fv_names_include(&expected, fv_table_key(&j->listed, i)));
+    for (int64_t i = 0; i < j->categorical.count; i++)
+        FV_TRY(fv_names_include(&expected, fv_table_key(&j->categorical, i)));
     return fv_sheet_find_header(&j->sheet, &expected);
 }
 
@@ -107,6 +117,7 @@ static fv_status place_columns(job *j) {
     for (size_t i = 0; i < j->input_count + j->has_target; i++) {
         fv_column *column = i < j->input_count ? &j->inputs[i] : &j->target;
         FV_TRY(fv_sheet_find_column(&j->sheet, column->name, &column->place));
+        column->is_categorical = fv_table_find_name(&j->categorical, column->name) >= 0;
         lead += fv_sheet_lead_of_points(&j->sheet, column->place);
     }
     j->sheet.decimal = FV_DECIMALS[j->settings.decimal];
@@ -183,7 +194,7 @@ static fv_status fill(job *j, const char *path, const char *meta, fv_data *data)
     const char *target = fv_json_word(fv_json_get(j->options, "target"));
     if (target) j->target.name = target;
     FV_TRY(fv_csv_read(&j->sheet.csv, path, FV_DELIMITERS[j->settings.delimiter]));
-    FV_TRY(find_header(j));
+    FV_TRY(find_header(j, learns));
     if (learns) FV_TRY(choose_inputs(j));
     FV_TRY(place_columns(j));
     if (learns) FV_TRY(learn_columns(j));
@@ -195,7 +206,7 @@ static fv_status fill(job *j, const char *path, const char *meta, fv_data *data)
 }
 
 fv_data *fv_table_data(const char *path, const char *meta, const char *options, bool has_target) {
-    __attribute__((cleanup(free_job))) job j = {.has_target = has_target};
+    __attribute__((cleanup(free_job))) job j = {.has_target = has_target, .target.is_target = true};
     FV_SCOPED fv_data *data = fv_data_empty(1 + has_target);
     if (!data || read_options(&j, options) != FV_OK) return NULL;
     if (fill(&j, path, meta, data) == FV_OK) return fv_steal(&data);

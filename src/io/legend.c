@@ -33,6 +33,19 @@ fv_status fv_names_include(fv_table *names, const char *name) {
     return fv_table_find_name(names, name) >= 0 ? FV_OK : fv_table_add_name(names, name, NULL);
 }
 
+fv_status fv_values_include(fv_table *values, double value) {
+    if (fv_table_find(values, &value, sizeof value) >= 0) return FV_OK;
+    return fv_table_add(values, &value, sizeof value, NULL);
+}
+
+/* A whole number has no exponent, and zero no sign. */
+fv_short_text fv_class_text(double value) {
+    if (value != floor(value) || fabs(value) > 0x1p53) return fv_number_text(value);
+    fv_short_text name;
+    snprintf(name.text, sizeof name.text, "%lld", (long long)value);
+    return name;
+}
+
 typedef struct ranked_name {
     const char *text;
     double value;
@@ -80,25 +93,6 @@ void fv_names_print(fv_buffer *out, const fv_table *names) {
         fv_json_print_string(out, fv_table_key(names, i));
     }
     fv_buffer_print(out, "]");
-}
-
-fv_scale fv_spread_scale(fv_spread spread) {
-    return (fv_scale){spread.mean, spread.squares > 0 ? sqrt(spread.squares / spread.count) : 1};
-}
-
-fv_status fv_scale_read(fv_scale *scale, const cJSON *object) {
-    const cJSON *mean = fv_json_get(object, "mean"), *std = fv_json_get(object, "std");
-    *scale = (fv_scale){0, 1};
-    bool are_numbers =
-        (!mean || fv_json_number(mean, &scale->mean)) && (!std || fv_json_number(std, &scale->std));
-    if (are_numbers && isfinite(scale->mean) && isfinite(scale->std) && scale->std > 0)
-        return FV_OK;
-    return fv_fail(FV_ERROR_FORMAT, "in the meta, a mean must be a number and a std above 0");
-}
-
-void fv_scale_print(fv_buffer *out, fv_scale scale) {
-    fv_buffer_print(out, "\"mean\": %s, \"std\": %s", fv_number_text(scale.mean).text,
-                    fv_number_text(scale.std).text);
 }
 
 cJSON *fv_meta_parse(const char *meta) {

@@ -7,6 +7,15 @@
 #define FV_TASK_NAMES "auto|classification|regression"
 typedef enum fv_task_kind { FV_TASK_AUTO, FV_TASK_CLASSIFICATION, FV_TASK_REGRESSION } fv_task_kind;
 
+/* Unless a task is named, whole numbers are classes if they are few, and mostly repeated. */
+enum { FV_MOST_CLASSES_UNASKED = 20 };
+static inline int64_t fv_most_classes_among(int64_t items) {
+    return FV_MIN(FV_MOST_CLASSES_UNASKED, FV_MAX(items / 2, 2));
+}
+
+/* The name of a class or category that is a number. */
+fv_short_text fv_class_text(double value);
+
 /* The parts of a split share one. */
 typedef struct fv_legend {
     fv_object object;
@@ -20,8 +29,9 @@ fv_legend *fv_legend_new(void);
 /* Appends the classes, if there are any, and closes the meta. */
 fv_status fv_legend_finish(fv_legend *legend);
 
-/* Adds a name unless it is there. */
+/* These add a key unless it is there. */
 fv_status fv_names_include(fv_table *names, const char *name);
+fv_status fv_values_include(fv_table *values, double value);
 
 /* By value if all are numbers, and else by their bytes. */
 fv_status fv_names_sort(fv_table *names);
@@ -29,29 +39,6 @@ fv_status fv_names_sort(fv_table *names);
 /* From and to a JSON list. NULL is an empty one. */
 fv_status fv_names_read(fv_table *names, const cJSON *list);
 void fv_names_print(fv_buffer *out, const fv_table *names);
-
-/* A value x becomes (x - mean) / std. */
-typedef struct fv_scale {
-    double mean, std;
-} fv_scale;
-
-/* Welford's running sums. All zeros is an empty one. */
-typedef struct fv_spread {
-    double count, mean, squares;
-} fv_spread;
-
-static inline void fv_spread_add(fv_spread *spread, double value) {
-    double step = value - spread->mean;
-    spread->mean += step / ++spread->count;
-    spread->squares += step * (value - spread->mean);
-}
-
-/* Values that are all the same get a `std` of 1. */
-fv_scale fv_spread_scale(fv_spread spread);
-
-/* From and to an object's members `mean` and `std`, which are 0 and 1 if absent. */
-fv_status fv_scale_read(fv_scale *scale, const cJSON *object);
-void fv_scale_print(fv_buffer *out, fv_scale scale);
 
 /* Returns a meta's tree; an empty one for NULL. */
 cJSON *fv_meta_parse(const char *meta);

@@ -115,12 +115,13 @@ static fv_status copy_elements(const fv_npy *array, fv_tensor *tensor) {
     return FV_OK;
 }
 
-fv_tensor *fv_npy_tensor(const fv_npy *array) {
+fv_tensor *fv_npy_items(const fv_npy *array) {
     if (fv_npy_is_text(array)) return FV_FAIL_NULL(FV_ERROR_FORMAT, "expected numbers, got text");
+    fv_shape shape = array->shape.rank > 1 ? array->shape : FV_SHAPE(array->shape.dims[0], 1);
     fv_layout layout = fv_row_major();
-    for (int axis = 0; array->is_fortran_order && axis < array->shape.rank; axis++)
-        layout.order[axis] = array->shape.rank - 1 - axis;
-    FV_SCOPED fv_tensor *stored = fv_tensor_empty_in(NULL, dtype_of(array), array->shape, layout);
+    for (int axis = 0; array->is_fortran_order && axis < shape.rank; axis++)
+        layout.order[axis] = shape.rank - 1 - axis;
+    FV_SCOPED fv_tensor *stored = fv_tensor_empty_in(NULL, dtype_of(array), shape, layout);
     return stored && copy_elements(array, stored) == FV_OK ? fv_contiguous(NULL, stored) : NULL;
 }
 

@@ -21,8 +21,9 @@ static inline bool fv_npy_is_text(const fv_npy *array) {
     return array->kind == 'U' || array->kind == 'S';
 }
 
-/* Returns a new row-major host tensor. Integers other than bytes become i64. Fails for text. */
-fv_tensor *fv_npy_tensor(const fv_npy *array);
+/* Returns a new row-major host tensor, in which a vector is a column. Integers other than bytes
+ * become i64. Fails for text. */
+fv_tensor *fv_npy_items(const fv_npy *array);
 
 /* Puts one element of an array of text in `out`, as UTF-8. */
 fv_status fv_npy_text(const fv_npy *array, int64_t index, fv_buffer *out);

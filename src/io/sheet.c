@@ -41,14 +41,26 @@ static fv_status check_row(const fv_sheet *sheet, size_t index, size_t width) {
         fits &= !*fv_csv_cell(csv, index, place);
     if (!fits)
         return fv_fail(FV_ERROR_FORMAT,
-                       "line %lld has %zu cells, but the header in line %lld has %zu", row->line,
-                       row->count, csv->rows[sheet->header].line, width);
+                       "line %lld has %zu cell%s, but the header in line %lld has %zu", row->line,
+                       row->count, row->count == 1 ? "" : "s", csv->rows[sheet->header].line, width);
     for (size_t place = 1; place < width; place++)
         if (!*fv_csv_cell(csv, sheet->header, place) && *fv_csv_cell(csv, index, place))
             return fv_fail(FV_ERROR_FORMAT,
                            "line %lld has a value in column %zu, which has no name", row->line,
                            place + 1);
     return FV_OK;
+}
+
+/* A spreadsheet's last row often sums the others, and would pass for an item. */
+static fv_status check_no_totals(const fv_sheet *sheet) {
+    int64_t last = sheet->item_count - 1;
+    const char *label = fv_sheet_cell(sheet, last, 0);
+    bool is_total = last > 0 && fv_word_index("total|total:|totals|grand total|sum", label) >= 0;
+    for (int64_t item = 0; is_total && item < last; item++)
+        is_total = strcmp(fv_sheet_cell(sheet, item, 0), label) != 0;
+    if (!is_total) return FV_OK;
+    return fv_fail(FV_ERROR_FORMAT, "line %lld looks like a row of totals: delete it",
+                   sheet->csv.rows[sheet->csv.row_count - 1].line);
 }
 
 fv_status fv_sheet_find_header(fv_sheet *sheet, const fv_table *expected) {
@@ -69,7 +81,7 @@ fv_status fv_sheet_find_header(fv_sheet *sheet, const fv_table *expected) {
     for (size_t row = sheet->header + 1; row < csv->row_count; row++)
         FV_TRY(check_row(sheet, row, width));
     sheet->item_count = (int64_t)(csv->row_count - sheet->header - 1);
-    if (sheet->item_count > 0) return FV_OK;
+    if (sheet->item_count > 0) return check_no_totals(sheet);
     return fv_fail(FV_ERROR_FORMAT, "there is no row below the header in line %lld", header->line);
 }
 

@@ -1,5 +1,4 @@
-/* What each layer of a model gives and costs on inputs of given shapes, by the shape rules alone.
- */
+/* What each layer gives and costs on inputs of given shapes, by the shape rules alone. */
 #include "check/inputs.h"
 #include "layers/weights.h"
 #include "report/html.h"

@@ -3,6 +3,7 @@
 #include "core/transfer.h"
 #include "image/image.h"
 #include "io/csv.h"
+#include "io/scales.h"
 #include "layers/tree.h"
 #include "train/batch.h"
 
@@ -32,12 +33,13 @@ typedef struct writer {
     cJSON *meta;
     const char **classes; /* lent by the meta */
     int64_t class_count, item;
-    fv_scale scale;      /* of a target that is a number */
+    fv_scales scales;    /* of a target that is numbers */
     const char *caption; /* the next one */
 } writer;
 
 static void free_writer(writer *w) {
     fv_free(w->classes);
+    fv_scales_free(&w->scales);
     cJSON_Delete(w->meta);
     fv_unref(w->out);
     fv_unref(w->ctx);
@@ -56,7 +58,7 @@ static fv_status read_meta(writer *w) {
                            names->string);
         w->classes[label] = fv_json_word(name);
     }
-    return fv_scale_read(&w->scale, fv_json_get(w->meta, "target"));
+    return fv_scales_read(&w->scales, fv_json_get(w->meta, "target"));
 }
 
 /* Every cell is followed by a delimiter, of which a row's last becomes its end. */
@@ -134,8 +136,10 @@ static fv_status print_row(writer *w, double *values, int64_t width, bool is_wid
             return fv_fail(FV_ERROR_VALUE, "row %s: the model's output is not finite", number);
     print_captions(w, number);
     if (w->class_count) print_class(w, values, is_wide);
-    for (int64_t i = 0; !w->class_count && i < width; i++)
-        print_number(w, values[i] * w->scale.std + w->scale.mean, is_wide);
+    for (int64_t i = 0; !w->class_count && i < width; i++) {
+        fv_scale scale = w->scales.count ? w->scales.each[i] : (fv_scale){0, 1};
+        print_number(w, values[i] * scale.std + scale.mean, is_wide);
+    }
     end_row(w);
     return fv_buffer_status(w->out);
 }
@@ -144,9 +148,10 @@ static fv_status check_output(const writer *w, const fv_shape *shape, int64_t it
     if (shape->rank == 0 || shape->dims[0] != items || fv_shape_count(*shape) == 0)
         return fv_fail(FV_ERROR_SHAPE, "expected an output for each of %lld items, got shape %s",
                        (long long)items, FV_SHOW(*shape));
-    if (!w->class_count || fv_shape_count(*shape) == items * w->class_count) return FV_OK;
-    return fv_fail(FV_ERROR_SHAPE, "the meta names %lld classes, but the output has shape %s",
-                   (long long)w->class_count, FV_SHOW(*shape));
+    int64_t named = w->class_count ? w->class_count : w->scales.count;
+    if (!named || fv_shape_count(*shape) == items * named) return FV_OK;
+    return fv_fail(FV_ERROR_SHAPE, "the meta describes %lld %s, but the output has shape %s",
+                   (long long)named, w->class_count ? "classes" : "targets", FV_SHOW(*shape));
 }
 
 static fv_status predict_batch(void *state, fv_tensor *const *batch, int count) {

@@ -7,8 +7,10 @@
 #define SECONDS_BETWEEN_BARS 0.2
 #define SECONDS_BETWEEN_LINES 30.0
 #define ERASE_TO_END "\033[K"
+#define STOP_WRAPPING "\033[?7l" /* a line that has wrapped cannot be redrawn */
+#define WRAP_AGAIN "\033[?7h"
 
-enum { BAR_WIDTH = 12 }; /* a line must fit in 80 columns, or it cannot be redrawn */
+enum { BAR_WIDTH = 12 }; /* so that a usual line fits in 80 columns */
 
 /* mpirun gives each rank a pipe, and copies that to its own standard error. */
 fv_progress fv_progress_for(const fv_fit_options *options) {
@@ -61,6 +63,7 @@ void fv_progress_show(fv_progress *progress, const fv_fit_report *report) {
     FILE *stream = progress->stream;
     if (!stream) return;
     bool is_counted = report->step_count > 0;
+    if (progress->is_terminal && !report->epoch_finished) fputs(STOP_WRAPPING, stream);
     fprintf(stream, "%sepoch %lld/%lld  ", progress->is_terminal ? "\r" : "",
             (long long)report->epoch + 1, (long long)progress->epochs);
     progress->line_is_open = progress->is_terminal && !report->epoch_finished;
@@ -73,7 +76,7 @@ void fv_progress_show(fv_progress *progress, const fv_fit_report *report) {
     if (!progress->line_is_open) fprintf(stream, "  %.1f s", report->seconds);
     if (progress->is_terminal) fputs(ERASE_TO_END, stream);
     if (report->epoch_finished) progress->earlier_steps += report->step;
-    if (!progress->line_is_open) fputc('\n', stream);
+    fputs(progress->line_is_open ? WRAP_AGAIN : "\n", stream);
     fflush(stream);
     progress->shown_at = report->seconds;
 }
