@@ -48,9 +48,8 @@ static const flag flags[] = {
     OPTIONAL_FLAG("--thaw", "PATTERNS", TEXT, thaw, "the opposite, after --freeze"),
     OPTIONAL_FLAG("--new-head", "NAME", TEXT, new_head,
                   "replaces this dense layer with one for the data's target, and trains it"),
-    OPTIONAL_FLAG(
-        "--validation", "DATA|SHARE|test", TEXT, validation,
-        "scored after each epoch: other data, a share such as 0.2, or the test split"),
+    OPTIONAL_FLAG("--validation", "DATA|SHARE|test", TEXT, validation,
+                  "scored after each epoch: other data, a share such as 0.2, or the test split"),
     OPTIONAL_FLAG("--validation-target", "NAME", TEXT, validation_target,
                   "as --target, for arrays in --validation"),
     OPTIONAL_FLAG("--validation-input", "NAME", TEXT, validation_input, "likewise, as --input"),

@@ -8,7 +8,8 @@
  *   Failure    A call returns NULL or a status other than FV_OK, and fv_error says why. Any call
  *              that allocates can fail with FV_ERROR_MEMORY. A NULL in place of an object passes
  *              the last error on, so nested calls need one check.
- *   Options    `options` is text such as "stride=2, padding=[1, 0], bias=false", or NULL. */
+ *   Options    `options` is text such as "stride=2, padding=[1, 0], bias=false", or NULL. A
+ *              value may be in double quotes, within which a quote is doubled. */
 #ifndef FOVEA_FOVEA_H
 #define FOVEA_FOVEA_H
 

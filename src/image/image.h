@@ -34,7 +34,8 @@ void fv_image_options_print(fv_buffer *out, const fv_image_options *options, fv_
  * Errors name the file. */
 fv_status fv_image_read(const char *path, const fv_image_options *options, fv_raster *raster);
 
-/* Returns a data set with no target: one image, or all in and below a folder. The options amend the meta. */
+/* Returns a data set with no target: one image, or all in and below a folder. The options amend the
+ * meta. */
 fv_data *fv_image_inputs(const char *path, const char *meta, const char *options);
 
 /* The member of a meta that names the classes, or NULL: a list, or an object by label. */

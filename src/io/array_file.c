@@ -51,8 +51,7 @@ static fv_buffer *read_bytes(const char *path, fv_array_role role, const char *n
         return NULL;
     if (strcmp(start, "PK") == 0) return read_entry(&reader, role, name);
     if (role == FV_ARRAY_INPUT) return read_whole(&reader);
-    if (!name)
-        return FV_FAIL_NULL(FV_ERROR_OPTION, "name another .npy file in `target`");
+    if (!name) return FV_FAIL_NULL(FV_ERROR_OPTION, "name another .npy file in `target`");
     fv_buffer *bytes = read_bytes(name, FV_ARRAY_INPUT, NULL);
     if (!bytes) fv_fail_in_file(name);
     return bytes;

@@ -75,8 +75,9 @@ static fv_status check_spelling(const fv_column *column, const fv_sheet *sheet) 
         const char *cell = fv_sheet_cell(sheet, item, column->place);
         fv_short_text plain = folded(cell);
         if (!*plain.text) continue;
-        const char *first = fv_table_get(&spellings, plain.text, strlen(plain.text));
-        if (!first) FV_TRY(fv_table_add_name(&spellings, plain.text, (void *)cell));
+        size_t length = strlen(plain.text);
+        const char *first = fv_table_get(&spellings, plain.text, length);
+        if (!first) FV_TRY(fv_table_add(&spellings, plain.text, length, (void *)cell));
         if (!first || strcmp(first, cell) == 0) continue;
         fv_fail(FV_ERROR_FORMAT,
                 "\"%s\" is almost \"%s\": spell them alike, or name the column in `categories`",
@@ -103,7 +104,8 @@ fv_status fv_column_learn_input(fv_column *column, const fv_sheet *sheet, bool n
     if (is_numeric(column, sheet)) return learn_scale(column, sheet, normalizes);
     FV_TRY(learn_categories(column, sheet));
     int64_t count = column->categories.count;
-    if (count <= MOST_CATEGORIES && (count <= FEW_CATEGORIES || count <= sheet->item_count / 2)) return FV_OK;
+    if (count <= MOST_CATEGORIES && (count <= FEW_CATEGORIES || count <= sheet->item_count / 2))
+        return FV_OK;
     fv_fail(FV_ERROR_FORMAT,
             "\"%.80s\" is no number, and %lld different texts in %lld rows are too many for "
             "categories: name the column in `ignore` or in `categories`",

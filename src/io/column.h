@@ -12,7 +12,7 @@ typedef struct fv_column {
     size_t place;
     fv_table categories;
     fv_scale scale;
-    double fill;         /* stands in for a missing number */
+    double fill; /* stands in for a missing number */
     bool is_target;
     bool is_optional;    /* its cells may be missing */
     bool is_categorical; /* the user says so, whatever its cells look like */

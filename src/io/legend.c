@@ -34,6 +34,7 @@ fv_status fv_names_include(fv_table *names, const char *name) {
 }
 
 fv_status fv_values_include(fv_table *values, double value) {
+    if (value == 0) value = 0; /* -0 has other bytes */
     if (fv_table_find(values, &value, sizeof value) >= 0) return FV_OK;
     return fv_table_add(values, &value, sizeof value, NULL);
 }

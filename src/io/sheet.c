@@ -42,7 +42,8 @@ static fv_status check_row(const fv_sheet *sheet, size_t index, size_t width) {
     if (!fits)
         return fv_fail(FV_ERROR_FORMAT,
                        "line %lld has %zu cell%s, but the header in line %lld has %zu", row->line,
-                       row->count, row->count == 1 ? "" : "s", csv->rows[sheet->header].line, width);
+                       row->count, row->count == 1 ? "" : "s", csv->rows[sheet->header].line,
+                       width);
     for (size_t place = 1; place < width; place++)
         if (!*fv_csv_cell(csv, sheet->header, place) && *fv_csv_cell(csv, index, place))
             return fv_fail(FV_ERROR_FORMAT,

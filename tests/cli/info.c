@@ -46,4 +46,8 @@ TEST(info_gives_costs_and_a_graph_for_a_shape) {
     EXPECT_EXIT(FOVEA("info", model, "--shape=2,784"), 0, "200,960    802.8 k     2.0 KiB");
     EXPECT_EXIT(FOVEA("info", model, "--shape=2,784", "--dot"), 0,
                 "n2 -> n3 [label=\" [2, 256]\"]");
+    EXPECT_EXIT(FOVEA("info", model, "--dot"), 0, "n2 -> n3;");
+    EXPECT_EXIT(FOVEA("info", model, "--shape=2,3"), 1, "expected 784 input features");
+    EXPECT_EXIT(FOVEA("info", "--dot"), 2, "--dot needs MODEL");
+    EXPECT_EXIT(FOVEA("info", "--shape=2"), 2, "--shape needs MODEL");
 }

@@ -56,6 +56,17 @@ static void checkpoints(void) {
 #include "checkpoints_1.inc"
 }
 
+static void write_text(const char *path, const char *text) {
+    FILE *file = fopen(path, "w");
+    if (!file || fputs(text, file) < 0 || fclose(file) != 0) exit(fail("cannot write a table"));
+}
+
+static void tables(void) {
+    write_text("penguins.csv", "id,mass,species\nP1,3700,Chinstrap\nP2,5100,Gentoo\n");
+    write_text("new.csv", "id,mass\nP3,4900\n");
+#include "data_1.inc"
+}
+
 static void fine_tuning(void) {
 #include "fine-tuning_1.inc"
     fv_tensor *values = NOISE(2);
@@ -232,11 +243,11 @@ static void writing_a_layer(void) {
 static const struct {
     const char *name;
     void (*run)(void);
-} scenes[] = {SCENE(algebra),    SCENE(checking),  SCENE(checkpoints),    SCENE(fine_tuning),
-              SCENE(formulas),   SCENE(images),    SCENE(inference),      SCENE(installing),
-              SCENE(kernels),    SCENE(maths),     SCENE(minimizing),     SCENE(optimizers),
-              SCENE(plasticity), SCENE(profiling), SCENE(sequences),      SCENE(sparse),
-              SCENE(fitting),    SCENE(stepping),  SCENE(writing_a_layer)};
+} scenes[] = {SCENE(algebra),    SCENE(checking),  SCENE(checkpoints), SCENE(fine_tuning),
+              SCENE(formulas),   SCENE(images),    SCENE(inference),   SCENE(installing),
+              SCENE(kernels),    SCENE(maths),     SCENE(minimizing),  SCENE(optimizers),
+              SCENE(plasticity), SCENE(profiling), SCENE(sequences),   SCENE(sparse),
+              SCENE(fitting),    SCENE(stepping),  SCENE(tables),      SCENE(writing_a_layer)};
 
 /* Pictures are known by their content, so PPM serves for any name. */
 static void make_pictures(void) {

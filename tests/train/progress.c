@@ -33,6 +33,25 @@ TEST(a_terminal_gets_a_bar_now_and_then) {
     fv_progress_finish(&progress);
     fv_progress_finish(&progress);
     fclose(stream);
-    EXPECT(strcmp(text, "\repoch 1/3  [###.........] 2/8  loss 0.5  0.50 steps/s  0:44 left\033[K"
-                        "\repoch 1/3  step 3  loss 2  0.60 steps/s\033[K\n") == 0);
+    EXPECT(strcmp(text, "\033[?7l\repoch 1/3  [###.........] 2/8  loss 0.5  0.50 steps/s  0:44 "
+                        "left\033[K\033[?7h"
+                        "\033[?7l\repoch 1/3  step 3  loss 2  0.60 steps/s\033[K\033[?7h\n") == 0);
+}
+
+TEST(the_pace_counts_earlier_epochs_but_not_steps_before_a_resume) {
+    char text[512] = "";
+    FILE *stream = fmemopen(text, sizeof text, "w");
+    REQUIRE(stream);
+    fv_progress progress = fv_progress_on(stream, 100, false);
+    progress.first_step = 60;
+    fv_progress_show(
+        &progress,
+        &(fv_fit_report){
+            .epoch = 4, .step = 100, .step_count = 100, .seconds = 20, .epoch_finished = true});
+    fv_progress_show(&progress,
+                     &(fv_fit_report){.epoch = 5, .step = 60, .step_count = 100, .seconds = 50});
+    fclose(stream);
+    EXPECT(strcmp(text,
+                  "epoch 5/100  step 100/100  loss 0  2.0 steps/s  1:19:10 left  20.0 s\n"
+                  "epoch 6/100  step 60/100  loss 0  2.0 steps/s  1:18:40 left  50.0 s\n") == 0);
 }
