@@ -88,3 +88,5 @@ if(FOVEA_TESTS AND FOVEA_PROGRAMS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+include(cmake/dlpack.cmake)

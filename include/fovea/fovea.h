@@ -18,6 +18,7 @@
 #include <fovea/cluster.h>
 #include <fovea/context.h>
 #include <fovea/data.h>
+#include <fovea/dlpack.h>
 #include <fovea/error.h>
 #include <fovea/image.h>
 #include <fovea/io.h>

@@ -72,6 +72,13 @@ typedef struct fv_device_class {
     /* Makes the queue's next work wait for other queues' conflicting use of the storage. */
     void (*order)(fv_queue *queue, fv_storage *storage, bool writes);
 
+    /* For memory shared with another framework, and from any thread: has the queue's next work
+     * follow what that framework's stream holds, or the other way round; and waits on the host for
+     * all queued reads of the storage. NULL if the device shares none. */
+    fv_status (*follow_stream)(fv_queue *queue, void *stream);
+    fv_status (*lead_stream)(fv_queue *queue, void *stream);
+    void (*finish_reading)(fv_storage *storage);
+
     /* Called when the last tensor on the device has gone, so that caches can go too. */
     void (*emptied)(fv_device *device);
 

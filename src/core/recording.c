@@ -27,7 +27,7 @@ void fv_touch(fv_context *ctx, fv_storage *storage, bool writes) {
     if (!ctx->device->class->order) return;
     if (!ctx->recording)
         ctx->device->class->order(ctx->queue, storage, writes);
-    else if (fv_block_pool(storage->block) != fv_context_pool(ctx))
+    else if (storage->lent || fv_block_pool(storage->block) != fv_context_pool(ctx))
         note(ctx->recording, storage, writes);
 }
 

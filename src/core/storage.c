@@ -14,6 +14,7 @@ static void destroy(void *self) {
     fv_storage *storage = self;
     const fv_device_class *class = storage->device->class;
     if (storage->lent) {
+        if (class->finish_reading) class->finish_reading(storage);
         if (storage->release) storage->release(storage->user);
     } else if (storage->block) {
         if (class->order) class->order(fv_block_queue(storage->block), storage, true);

@@ -57,6 +57,9 @@ void fv_cuda_release(fv_device *device, void *handle);
 fv_status fv_cuda_upload(fv_queue *queue, fv_storage *to, size_t offset, const void *from,
                          size_t size);
 fv_status fv_cuda_download(fv_queue *queue, void *to, fv_storage *from, size_t offset, size_t size);
+fv_status fv_cuda_follow_stream(fv_queue *queue, void *stream);
+fv_status fv_cuda_lead_stream(fv_queue *queue, void *stream);
+void fv_cuda_finish_reading(fv_storage *storage);
 fv_status fv_cuda_begin_recording(fv_queue *queue);
 fv_status fv_cuda_end_recording(fv_queue *queue, void **graph);
 fv_status fv_cuda_replay(fv_queue *queue, void *graph);

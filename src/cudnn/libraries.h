@@ -26,11 +26,11 @@
     X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuModuleLoadData) X(cuModuleGetFunction)             \
     X(cuModuleUnload) X(cuFuncGetParamInfo) X(cuLaunchKernelEx) X(cuArrayCreate) X(cuArrayDestroy) \
     X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuMemcpy2DAsync) X(cuTexObjectCreate)         \
-    X(cuTexObjectDestroy) X(cuEventRecordWithFlags) X(cuDeviceGetUuid)
+    X(cuTexObjectDestroy) X(cuEventRecordWithFlags) X(cuDeviceGetUuid) X(cuStreamIsCapturing)
 
 #define FV_CUDNN_FUNCTIONS(X)                                                                      \
-    X(cudnnGetVersion) X(cudnnGetCudartVersion) X(cudnnGetErrorString) X(cudnnGetLastErrorString) X(cudnnCreate)            \
-    X(cudnnSetStream) X(cudnnCreateTensorDescriptor) X(cudnnSetTensor4dDescriptor)                 \
+    X(cudnnGetVersion) X(cudnnGetCudartVersion) X(cudnnGetErrorString) X(cudnnGetLastErrorString)  \
+    X(cudnnCreate) X(cudnnSetStream) X(cudnnCreateTensorDescriptor) X(cudnnSetTensor4dDescriptor)  \
     X(cudnnCreateActivationDescriptor) X(cudnnSetActivationDescriptor)                             \
     X(cudnnSetActivationDescriptorSwishBeta) X(cudnnActivationForward) X(cudnnActivationBackward)  \
     X(cudnnBackendCreateDescriptor) X(cudnnBackendDestroyDescriptor) X(cudnnBackendSetAttribute)   \

@@ -111,6 +111,9 @@ void fv_gpu_reclaim(fv_device *device);
 void fv_gpu_order(fv_queue *queue, fv_storage *storage, bool writes);
 fv_status fv_gpu_rewrite(fv_context *ctx, fv_tape *tape);
 
+/* Whether the queue may have read the storage since that was last written. */
+bool fv_gpu_has_read(const fv_gpu_queue *queue, const fv_storage *storage);
+
 /* Once a queue has been waited for: reports and clears a bad label that it has met, or that the
  * writer of `read` has, which would have spoilt those values. That may be NULL. */
 fv_status fv_gpu_report_faults(fv_queue *queue, fv_storage *read);

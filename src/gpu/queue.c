@@ -79,6 +79,10 @@ static uint64_t bit_of(const fv_gpu_queue *queue) {
     return (uint64_t)1 << FV_MIN(queue->number, SHARED_BIT);
 }
 
+bool fv_gpu_has_read(const fv_gpu_queue *queue, const fv_storage *storage) {
+    return atomic_load(&storage->readers) & bit_of(queue);
+}
+
 static void wait_for(fv_gpu_queue *own, const fv_queue *writer, uint64_t readers) {
     fv_gpu *gpu = fv_gpu_of(&own->queue);
     pthread_mutex_lock(&gpu->queue_lock);
