@@ -6,7 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 readonly build_packages=(gcc libc6-dev make cmake libcjson-dev zlib1g-dev)
 readonly test_packages=("${build_packages[@]}" libcunit1-dev binutils)
-readonly format_packages=(libjpeg-dev libpng-dev libzip-dev)
+readonly format_packages=(libjpeg-dev libpng-dev libzip-dev libdlpack-dev)
 readonly opencl_packages=(opencl-c-headers libclblast-dev)
 readonly packaged_data=/usr/share/datasets/fashion-mnist
 core_count=$(getconf _NPROCESSORS_ONLN)
@@ -42,6 +42,7 @@ is_present() {
     libjpeg-dev) has_header jpeglib.h ;;
     libpng-dev) has_header png.h ;;
     libzip-dev) has_header zip.h ;;
+    libdlpack-dev) has_header dlpack/dlpack.h ;;
     zlib1g-dev) has_header zlib.h ;;
     opencl-c-headers) has_header CL/cl.h ;;
     libclblast-dev) has_header clblast_c.h ;;
@@ -50,6 +51,8 @@ is_present() {
     libc6-dev-arm64-cross) [[ -f /usr/aarch64-linux-gnu/include/stdio.h ]] ;;
     gcc-mingw-w64-x86-64-posix) has_program x86_64-w64-mingw32-gcc-posix ;;
     libz-mingw-w64-dev) [[ -f /usr/x86_64-w64-mingw32/include/zlib.h ]] ;;
+    openmpi-bin) has_program mpirun ;;
+    libopenmpi-dev) mpicc -E - <<<'#include <mpi.h>' &>/dev/null ;;
     dpkg-dev) has_program dpkg-shlibdeps ;;
     qemu-user) has_program qemu-aarch64 ;;
     locales) [[ -f /usr/share/i18n/locales/de_DE ]] ;;
@@ -86,6 +89,18 @@ install_missing() {
 
 install_optional() {
     (install_missing "$@") || echo "Going on without them." >&2
+}
+
+# Prints the first Python that has PyTorch, or fails.
+python_with_torch() {
+    local python
+    for python in python3 ~/torch/bin/python; do
+        if "$python" -c 'import safetensors, torch, torchvision' 2>/dev/null; then
+            echo "$python"
+            return
+        fi
+    done
+    return 1
 }
 
 # build FOLDER [CMAKE_OPTION...]

@@ -1,9 +1,10 @@
-/* Tensors shared with other frameworks through DLPack, without a copy; docs/dlpack.md has more.
+/* Tensors shared with other frameworks through DLPack, without a copy; docs/pytorch.md has more.
  *
  * `stream` is the CUstream on which the other framework uses the memory, with NULL for CUDA's
  * default stream. It is ignored for host memory.
  *
- * In a build without DLPack's header, both calls only fail with FV_ERROR_UNSUPPORTED. */
+ * In a build without DLPack's header, both calls only fail with FV_ERROR_UNSUPPORTED, and
+ * `managed` stays the caller's. */
 #ifndef FOVEA_DLPACK_H
 #define FOVEA_DLPACK_H
 

@@ -166,6 +166,13 @@ static void profiling(void) {
 #include "profiling_1.inc"
 }
 
+static void pytorch(void) {
+    fv_layer *net = small_network();
+    void *stream = NULL;
+    struct DLManagedTensor *theirs = fv_tensor_to_dlpack(NOISE(2, 8), stream);
+#include "pytorch_2.inc"
+}
+
 static void sequences(void) {
     fv_layer *net = FV_SEQUENTIAL(fv_embedding(5, 4, NULL), fv_lstm(4, 4, NULL));
     fv_result *prompt = fv_constant(ZEROS(FV_I64, 2, 12)),
@@ -243,11 +250,12 @@ static void writing_a_layer(void) {
 static const struct {
     const char *name;
     void (*run)(void);
-} scenes[] = {SCENE(algebra),    SCENE(checking),  SCENE(checkpoints), SCENE(fine_tuning),
-              SCENE(formulas),   SCENE(images),    SCENE(inference),   SCENE(installing),
-              SCENE(kernels),    SCENE(maths),     SCENE(minimizing),  SCENE(optimizers),
-              SCENE(plasticity), SCENE(profiling), SCENE(sequences),   SCENE(sparse),
-              SCENE(fitting),    SCENE(stepping),  SCENE(tables),      SCENE(writing_a_layer)};
+} scenes[] = {SCENE(algebra),        SCENE(checking),  SCENE(checkpoints), SCENE(fine_tuning),
+              SCENE(formulas),       SCENE(images),    SCENE(inference),   SCENE(installing),
+              SCENE(kernels),        SCENE(maths),     SCENE(minimizing),  SCENE(optimizers),
+              SCENE(plasticity),     SCENE(profiling), SCENE(pytorch),     SCENE(sequences),
+              SCENE(sparse),         SCENE(fitting),   SCENE(stepping),    SCENE(tables),
+              SCENE(writing_a_layer)};
 
 /* Pictures are known by their content, so PPM serves for any name. */
 static void make_pictures(void) {

@@ -57,6 +57,7 @@ def image_modules() -> list[nn.Module]:
         nn.Conv2d(4, 2, 3, padding=1, padding_mode="reflect"),
         nn.ConvTranspose2d(4, 6, 3, 2, 1, 1, groups=2),
         nn.Sequential(nn.Unflatten(1, (2, 2)), nn.Conv3d(2, 3, 2), nn.BatchNorm3d(3)),
+        nn.Sequential(nn.Unflatten(1, (2, 2)), nn.AdaptiveAvgPool3d(1)),
         *[nn.MaxPool2d(3, 2, ceil_mode=True), nn.MaxPool2d((2, 3), padding=1)],
         nn.AvgPool2d(3, 2, 1, ceil_mode=True, count_include_pad=False),
         *[nn.AdaptiveAvgPool2d((3, None)), nn.AdaptiveMaxPool2d(1), nn.AdaptiveMaxPool2d((1, 3))],

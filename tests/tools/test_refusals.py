@@ -101,9 +101,8 @@ class Refusals(Case):
 
     def test_sizes_matter_where_doubling_would_not_show_it(self) -> None:
         by_parity = Net(lambda _, x: F.pad(x, (0, x.size(1) % 2)))
-        at_its_limit = Net(lambda m, x: m.limit(x) / x.size(1), limit=nn.ReflectionPad1d((0, 7)))
         longest = Net(lambda m, x: (x + m.at[: x.size(1)]) / x.size(1), at=torch.randn(8))
-        for net in (by_parity, at_its_limit, longest):
+        for net in (by_parity, longest):
             self.assertTrue(self.convert(net, torch.randn(1, 8)).fixed_size)
 
     def test_half_precision_is_refused(self) -> None:

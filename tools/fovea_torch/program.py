@@ -17,7 +17,7 @@ def find_program(given: str | os.PathLike[str] | None) -> str:
     package = Path(__file__).resolve().parent
     note = package / "program_path.txt"  # written by the installation
     own = package / (note.read_text().strip() if note.exists() else "../../build/fovea")
-    for candidate in [given] if given else [own, "fovea"]:
+    for candidate in [os.fspath(given)] if given else [str(own), "fovea"]:
         if found := shutil.which(candidate):
             return found
     raise ConversionError(f"cannot find the program {given or 'fovea: name it with --fovea'}")

@@ -31,7 +31,7 @@ def map_leaves(item: Any, kind: type, change: Callable[[Any], Any]) -> Any:
 def like(model: Any, parts: list[Any]) -> Any:
     """The parts as a tuple, under the model's field names if it has any."""
     fields = getattr(model, "__match_args__", None)
-    return namedtuple("Fields", fields)(*parts) if fields else tuple(parts)  # noqa: PYI024
+    return namedtuple("Fields", fields)(*parts) if fields else tuple(parts)
 
 
 def leaves(item: Any, kind: type) -> list[Any]:

@@ -14,9 +14,14 @@ def each_axis(sizes: Any, count: int) -> list[Any]:
     return given * count if len(given) == 1 else given
 
 
+def axis_count(b: Builder) -> int:
+    """From a name such as max_pool2d."""
+    return int(b.operation[-2])
+
+
 def pool(b: Builder, kind: str, x: Value, sizes: dict[str, Sizes], **options: Any) -> Layer:
     """A sequence is pooled as an image of width 1."""
-    axes = 1 if b.operation.endswith("1d") else 2
+    axes = axis_count(b)
     require(x.rank == axes + 2, "its input needs a batch axis")
     for name, size in sizes.items():
         options[name] = each_axis(size, axes) + [0 if name == "padding" else 1] * (2 - axes)
@@ -60,19 +65,26 @@ def avg_pool(
     return pool(b, "avg_pool2d", input, sizes, **options)
 
 
-@maps("adaptive_avg_pool1d", "adaptive_avg_pool2d")
+def global_pool(b: Builder, mode: str, x: Value, output_size: Any) -> Layer:
+    require(set(each_axis(output_size, 1)) == {1}, "in 3 dimensions, output_size must be 1")
+    return b.add("reduce", x, mode=mode, dims=list(range(-axis_count(b), 0)), keepdim=True)
+
+
+@maps("adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_avg_pool3d")
 def adaptive_avg_pool(b: Builder, input: Value, output_size: Any) -> Layer:
+    if axis_count(b) == 3:
+        return global_pool(b, "mean", input, output_size)
     return pool(b, "adaptive_avg_pool2d", input, {"output_size": list(b.result.shape[2:])})
 
 
-@maps("adaptive_max_pool1d", "adaptive_max_pool2d")
+@maps("adaptive_max_pool1d", "adaptive_max_pool2d", "adaptive_max_pool3d")
 def adaptive_max_pool(
     b: Builder, input: Value, output_size: Any, return_indices: bool = False
 ) -> Layer:
     require(not return_indices, "Fovea's pooling returns no indices")
+    if axis_count(b) == 3 or set(each_axis(output_size, 1)) == {1}:
+        return global_pool(b, "max", input, output_size)
     sides = list(zip(input.shape[2:], b.result.shape[2:], strict=True))
-    if set(each_axis(output_size, 1)) == {1} and input.shape[:2] == list(b.result.shape[:2]):
-        return b.add("reduce", input, mode="max", dims=list(range(2, input.rank)), keepdim=True)
     require(all(old % new == 0 for old, new in sides), "the output's sides must divide the input's")
     return pool(b, "max_pool2d", input, {"kernel_size": [old // new for old, new in sides]})
 
