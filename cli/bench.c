@@ -21,6 +21,7 @@ enum { WARM_UP_STEPS = 3, ROUNDS = 5, MOST_PROFILED_STEPS = 20 };
 static const double round_seconds = 0.3;
 
 typedef struct workload {
+    fv_cluster *cluster; /* borrowed */
     fv_context *ctx;
     fv_layer *model;
     fv_step *step;                             /* for training */
@@ -57,7 +58,7 @@ static fv_status add_labels(workload *w, const fv_spec *inputs) {
 }
 
 static fv_status prepare(workload *w, const arguments *args) {
-    NEED(w->ctx = open_context(args, NULL));
+    NEED(w->ctx = open_context_in(w->cluster, args, NULL));
     NEED(w->model = load_model(args, w->ctx));
     int count = fv_random_inputs(w->ctx, w->model, args->shapes, w->batch);
     NEED(count >= 0);
@@ -76,7 +77,7 @@ static fv_status prepare(workload *w, const arguments *args) {
     SCOPED fv_optimizer *optimizer = make_optimizer(
         w->model, name, strcmp(name, "sgd") == 0 ? "lr=0.01, momentum=0.9" : "lr=0.0001");
     NEED(optimizer && (w->step = fv_step_new(w->ctx, w->model, loss, optimizer)));
-    return FV_OK;
+    return fv_step_share(w->step, w->cluster);
 }
 
 static fv_status run_step(const workload *w) {
@@ -84,13 +85,14 @@ static fv_status run_step(const workload *w) {
     return fv_predictor_run(w->predictor, w->batch, w->input_count);
 }
 
+/* Gives the mean of the ranks, so that all choose the same count of steps. */
 static fv_status time_steps(const workload *w, int64_t count, double *seconds_each) {
     TRY(fv_synchronize(w->ctx));
     double start = seconds_now();
     for (int64_t i = 0; i < count; i++) TRY(run_step(w));
     TRY(fv_synchronize(w->ctx));
-    *seconds_each = (seconds_now() - start) / (double)count;
-    return FV_OK;
+    *seconds_each = (seconds_now() - start) / (double)(count * fv_cluster_size(w->cluster));
+    return fv_cluster_sum(w->cluster, seconds_each, 1);
 }
 
 /* A time for arithmetic that went wrong means nothing. */
@@ -197,20 +199,25 @@ static fv_status print_text(const workload *w, const figures *f, const fv_profil
     return FV_OK;
 }
 
-static fv_status run(const arguments *args) {
+static fv_status bench(const arguments *args, fv_cluster *cluster) {
     double start = seconds_now();
-    __attribute__((cleanup(release_workload))) workload w = {0};
+    __attribute__((cleanup(release_workload))) workload w = {.cluster = cluster};
     figures f;
     TRY(prepare(&w, args));
     TRY(measure(&w, start, &f));
     TRY(args->infer ? check_finite(fv_predictor_output(w.predictor), "output") : check_loss(&w));
     SCOPED fv_profile *profile = NULL;
     if (args->profile || args->trace) NEED(profile = make_profile(args, &w, f.profiled_steps));
+    if (fv_cluster_rank(cluster) > 0) return FV_OK;
     if (args->trace) TRY(fv_profile_save_trace(profile, args->trace));
     const fv_profile *shown = args->profile ? profile : NULL;
     if (!args->json) return print_text(&w, &f, shown);
     print_json(args, &w, &f, shown);
     return FV_OK;
+}
+
+static fv_status run(const arguments *args) {
+    return run_in_cluster(args, bench);
 }
 
 const command bench_command = {"bench", "Times a training step, or inference, on random data.",

@@ -21,6 +21,16 @@ fv_context *open_context_in(const fv_cluster *cluster, const arguments *args,
     return ctx;
 }
 
+/* Rank 0 reports any rank's failure. If another did too, mpirun might end the job before that. */
+fv_status run_in_cluster(const arguments *args, cluster_work work) {
+    SCOPED fv_cluster *cluster = fv_cluster_join(NULL);
+    NEED(cluster);
+    bool speaks = fv_cluster_rank(cluster) == 0;
+    if (!speaks) silence_notes();
+    fv_status status = fv_cluster_agree(cluster, work(args, cluster));
+    return speaks || status == FV_ERROR_CLUSTER ? status : FV_OK;
+}
+
 fv_layer *load_model(const arguments *args, fv_context *ctx) {
     char options[32] = "";
     if (args->precision) snprintf(options, sizeof options, "precision=%s", args->precision);

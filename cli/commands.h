@@ -21,6 +21,10 @@ fv_context *open_context(const arguments *args, const char *usual_device);
 fv_context *open_context_in(const fv_cluster *cluster, const arguments *args,
                             const char *usual_device);
 
+/* Runs the work in every rank that mpirun has started, or else in this process alone. */
+typedef fv_status (*cluster_work)(const arguments *args, fv_cluster *cluster);
+fv_status run_in_cluster(const arguments *args, cluster_work work);
+
 /* Returns the new model, after --precision and --weights. Given a context, it is on that device,
  * and weights that no file gave come from that seed. */
 fv_layer *load_model(const arguments *args, fv_context *ctx);

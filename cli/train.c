@@ -283,14 +283,8 @@ static fv_status train(const arguments *args, fv_cluster *cluster) {
     return writes ? save_and_report(&t, &options) : FV_OK;
 }
 
-/* Rank 0 reports any rank's failure. If another did too, mpirun might end the job before that. */
 static fv_status run(const arguments *args) {
-    SCOPED fv_cluster *cluster = fv_cluster_join(NULL);
-    NEED(cluster);
-    bool speaks = fv_cluster_rank(cluster) == 0;
-    if (!speaks) silence_notes();
-    fv_status status = fv_cluster_agree(cluster, train(args, cluster));
-    return speaks || status == FV_ERROR_CLUSTER ? status : FV_OK;
+    return run_in_cluster(args, train);
 }
 
 const command train_command = {"train", "Trains a model on a data set, and saves it.", flags, run};

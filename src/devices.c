@@ -63,7 +63,7 @@ static bool names_a(const char *kind, const char *name, int *ordinal) {
     return name[length] == ':' ? digit_count > 0 && !digits[digit_count] : !name[length];
 }
 
-fv_device *fv_open_device(const char *name, int turn) {
+fv_device *fv_open_device_in_turn(const char *name, int turn) {
     int ordinal;
     if (strcmp(name, "auto") == 0) return best_device(turn);
     if (strcmp(name, "cpu") == 0) return fv_cpu_device();
@@ -78,6 +78,10 @@ fv_device *fv_open_device(const char *name, int turn) {
     fv_guess_words(&guess, "auto|cpu|cuda|cuda:0|opencl|opencl:0");
     fv_guess_fail(&guess, FV_ERROR_OPTION, "device");
     return NULL;
+}
+
+fv_device *fv_open_device(const char *name) {
+    return fv_open_device_in_turn(name, 0);
 }
 
 fv_buffer *fv_describe_devices(void) {

@@ -14,10 +14,8 @@ static const fv_option option_table[] = {
 static void destroy(void *self) {
     fv_cluster *cluster = self;
     if (!cluster->is_in_job) return;
-    int has_ended = 0;
-    fv_mpi.Finalized(&has_ended); /* a program that started MPI may have ended it first */
-    if (!has_ended) fv_cluster_part(cluster);
-    bool is_sound = !has_ended && !cluster->has_failed;
+    fv_cluster_part(cluster);
+    bool is_sound = !fv_mpi_has_ended() && !cluster->has_failed;
     if (is_sound) fv_mpi.Comm_free(&cluster->machine);
     if (is_sound) fv_mpi.Comm_free(&cluster->everyone);
     fv_mpi_leave(is_sound);

@@ -18,8 +18,8 @@ struct fv_cluster {
     void *machine;
     bool knows_failure; /* the last meeting brought one, so it need not be told again */
     bool has_agreed;    /* it came from another rank's fv_cluster_agree, which this one's matches */
-    bool is_closed;     /* a rank has left, or MPI has failed */
-    bool has_failed;    /* the second of those */
+    bool is_closed;     /* a rank has left */
+    bool has_failed;    /* a call to MPI has */
 };
 
 /* These three take NULL for a process that works alone. */

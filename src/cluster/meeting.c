@@ -23,7 +23,7 @@ enum {
 static const char agreeing[] = "in fv_cluster_agree";
 
 fv_status fv_cluster_note(fv_cluster *cluster, fv_status status) {
-    if (status != FV_OK) cluster->is_closed = cluster->has_failed = true;
+    if (status != FV_OK) cluster->has_failed = true;
     return status;
 }
 
@@ -69,12 +69,17 @@ static fv_status read_votes(fv_cluster *cluster, fv_status own, fv_agenda agenda
     return fv_fail(FV_ERROR_CLUSTER, "%s", agenda.mismatch ? agenda.mismatch : "the ranks differ");
 }
 
+static const char *why_closed(const fv_cluster *cluster) {
+    if (cluster->has_failed) return "MPI has failed";
+    if (fv_mpi_has_ended()) return "the program has ended MPI";
+    return cluster->is_closed ? "a rank has left it" : NULL;
+}
+
 fv_status fv_cluster_meet(fv_cluster *cluster, fv_status status, fv_agenda agenda, bool *flag) {
     if (!fv_works_jointly(cluster)) return status;
-    if (cluster->is_closed && status != FV_OK) return status;
-    if (cluster->is_closed)
-        return fv_fail(FV_ERROR_CLUSTER, "the cluster is closed, since %s",
-                       cluster->has_failed ? "MPI has failed" : "a rank has left it");
+    const char *closure = why_closed(cluster);
+    if (closure && status != FV_OK) return status;
+    if (closure) return fv_fail(FV_ERROR_CLUSTER, "the cluster is closed, since %s", closure);
     int64_t title = (int64_t)(fv_hash(FV_HASH_START, agenda.title, strlen(agenda.title)) >> 1);
     int64_t terms = (int64_t)(agenda.terms & INT64_MAX);
     int64_t votes[VOTE_COUNT] = {[FAILING] = status == FV_OK ? 0 : cluster->size - cluster->rank,
@@ -96,7 +101,7 @@ fv_status fv_cluster_meet(fv_cluster *cluster, fv_status status, fv_agenda agend
 void fv_cluster_part(fv_cluster *cluster) {
     fv_saved_error callers_error = fv_error_save();
     int64_t votes[VOTE_COUNT] = {[LEAVING] = cluster->size - cluster->rank};
-    if (!cluster->is_closed) fv_cluster_largest(cluster, votes, VOTE_COUNT);
+    if (!why_closed(cluster)) fv_cluster_largest(cluster, votes, VOTE_COUNT);
     fv_error_restore(&callers_error);
 }
 

@@ -61,15 +61,20 @@ static fv_status load(void) {
     return fv_fail(FV_ERROR_CLUSTER, "%s", library.problem);
 }
 
+bool fv_mpi_has_ended(void) {
+    int has_ended = 0;
+    fv_mpi.Finalized(&has_ended);
+    return has_ended;
+}
+
 fv_status fv_mpi_enter(bool *is_in_job) {
     *is_in_job = false;
     if (!fv_os_variable("OMPI_COMM_WORLD_SIZE") && !program_has_started_it())
         return refuse_other_launchers();
     FV_TRY(load());
-    int has_started, has_ended, level;
+    int has_started, level;
     FV_TRY(FV_CALL_MPI(Initialized, &has_started));
-    FV_TRY(FV_CALL_MPI(Finalized, &has_ended));
-    if (has_ended)
+    if (fv_mpi_has_ended())
         return fv_fail(FV_ERROR_CLUSTER, "MPI has ended in this process, and cannot start again: "
                                          "keep one cluster for as long as any is needed");
     if (!has_started) FV_TRY(FV_CALL_MPI(Init_thread, NULL, NULL, THREAD_SERIALIZED, &level));

@@ -52,6 +52,9 @@ fv_status fv_mpi_status(int code, const char *function);
 /* Makes MPI ready if this process is part of a job, and says whether it is. */
 fv_status fv_mpi_enter(bool *is_in_job);
 
+/* A program that started MPI may end it while there is still a cluster. */
+bool fv_mpi_has_ended(void);
+
 /* Undoes one such entry. Ending MPI waits for all ranks, so without `may_wait` it is left running,
  * and mpirun ends the job when this process exits. */
 void fv_mpi_leave(bool may_wait);

@@ -93,10 +93,10 @@ fv_context *fv_context_for(fv_context *ctx, fv_device *device) {
 static fv_device *chosen_device(const cJSON *option, int turn) {
     if (option) {
         const char *name = fv_json_word(option);
-        return fv_open_device(name ? name : fv_json_describe(option).text, turn);
+        return fv_open_device_in_turn(name ? name : fv_json_describe(option).text, turn);
     }
     const char *name = fv_os_variable("FOVEA_DEVICE");
-    fv_device *device = fv_open_device(name ? name : "auto", turn);
+    fv_device *device = fv_open_device_in_turn(name ? name : "auto", turn);
     if (!device && name) fv_fail_within("FOVEA_DEVICE");
     return device;
 }

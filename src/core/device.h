@@ -115,9 +115,11 @@ struct fv_device {
     atomic_llong live_bytes, peak_bytes;
 };
 
-/* These two are in devices.c, which alone knows what this build has. A name with no number means
- * the NVIDIA GPU whose `turn` it is. */
+/* These are in devices.c, which alone knows what this build has. */
 fv_device *fv_host_device(void);
-fv_device *fv_open_device(const char *name, int turn);
+fv_device *fv_open_device(const char *name);
+
+/* A name with no number means the NVIDIA GPU whose turn it is. */
+fv_device *fv_open_device_in_turn(const char *name, int turn);
 
 #endif

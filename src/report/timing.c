@@ -25,7 +25,7 @@ static fv_status add_device(fv_timed_devices *devices, const char *name, fv_devi
 static fv_status add_usual_devices(fv_timed_devices *devices, fv_device *own) {
     FV_TRY(add_device(devices, "cpu", fv_host_device()));
     FV_TRY(add_device(devices, "cuda",
-                      fv_starts_with(own->name, "cuda") ? own : fv_open_device("cuda", 0)));
+                      fv_starts_with(own->name, "cuda") ? own : fv_open_device("cuda")));
     fv_device *opencl = fv_starts_with(own->name, "opencl") ? own : fv_opencl_gpu();
     if (!opencl)
         fv_fail(FV_ERROR_DEVICE, "no GPU is usable through OpenCL; its other devices are timed "
@@ -41,7 +41,7 @@ fv_status fv_choose_timed_devices(const char *names, fv_device *own, fv_timed_de
         length = strcspn(names, "|,");
         FV_SCOPED_MEMORY char *name = fv_copy_span(names, length);
         FV_NEED(name);
-        fv_device *device = fv_open_device(name, 0);
+        fv_device *device = fv_open_device(name);
         if (!device && fv_error_code() == FV_ERROR_OPTION) return FV_ERROR_OPTION;
         FV_TRY(add_device(devices, name, device));
         if (!names[length]) return FV_OK;

@@ -39,3 +39,11 @@ TEST(an_error_is_printed_once_and_fails_the_job) {
     EXPECT_EXIT(run, 1, "absent.csv");
     EXPECT(count_of(run.err, "absent.csv") == 1);
 }
+
+TEST(ranks_time_a_shared_step_together) {
+    if (!has_mpirun()) return;
+    outcome run =
+        FOVEA_IN_RANKS(2, "bench", file_of_dense_model(), "--shape", "4,2", "--device", "cpu");
+    EXPECT_EXIT(run, 0, "ms a step");
+    EXPECT(count_of(run.out, "ms a step") == 1);
+}

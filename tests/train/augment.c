@@ -36,7 +36,7 @@ TEST(each_image_draws_its_own_flips_and_its_channels_go_together) {
     for (int way = 0; way < FV_LENGTH(flips); way++) {
         fv_augmentation augmentation;
         REQUIRE_OK(fv_augmentation_parse(flips[way], &augmentation));
-        FV_SCOPED fv_tensor *changed = fv_augmented(ctx, &augmentation, images, 0, 0);
+        FV_SCOPED fv_tensor *changed = fv_augmented(ctx, &augmentation, images, 0, 0, 0);
         int32_t values[IMAGES][8];
         REQUIRE_OK(fv_tensor_read(changed, FV_I32, values, FV_LENGTH(pixels)));
         int seen = 0;

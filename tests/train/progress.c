@@ -42,7 +42,7 @@ TEST(the_pace_counts_earlier_epochs_but_not_steps_before_a_resume) {
     char text[512] = "";
     FILE *stream = fmemopen(text, sizeof text, "w");
     REQUIRE(stream);
-    fv_progress progress = fv_progress_on(stream, 100, false);
+    fv_progress progress = fv_progress_for(&(fv_fit_options){.progress = stream, .epochs = 100});
     progress.first_step = 60;
     fv_progress_show(
         &progress,
