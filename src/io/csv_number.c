@@ -42,6 +42,7 @@ bool fv_csv_number(const char *cell, char decimal, double *value) {
     bool may_be_grouped = *s.at != '0';
     size_t digits = copy_digits(&s);
     may_be_grouped &= digits >= 1 && digits <= 3;
+    may_be_grouped &= !strpbrk(s.at, "eE"); /* the point in 1.234E+03 is a decimal one */
     while (may_be_grouped && *s.at && *s.at != decimal && skip_thousands_mark(&s, decimal))
         if (copy_digits(&s) != 3) return false;
     if (*s.at == decimal) {

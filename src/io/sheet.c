@@ -32,6 +32,21 @@ static size_t likeliest_header(const fv_csv *csv, const fv_table *expected) {
     return best;
 }
 
+/* Gives a heading the spelling of an expected name that the header has only in another case. */
+static void respell_heading(fv_sheet *sheet, const fv_table *expected, const char *name) {
+    char *match = NULL;
+    for (size_t place = 0; place < sheet->csv.rows[sheet->header].count; place++) {
+        char *heading = (char *)fv_csv_cell(&sheet->csv, sheet->header, place);
+        if (strcmp(heading, name) == 0) return;
+        if (strlen(heading) != strlen(name) || fv_word_index(name, heading) != 0 ||
+            fv_table_find_name(expected, heading) >= 0)
+            continue;
+        if (match) return;
+        match = heading;
+    }
+    if (match) memcpy(match, name, strlen(name) + 1);
+}
+
 /* A first column with no name holds the rows' own names, as pandas and R write them. */
 static fv_status check_row(const fv_sheet *sheet, size_t index, size_t width) {
     const fv_csv *csv = &sheet->csv;
@@ -67,6 +82,8 @@ static fv_status check_no_totals(const fv_sheet *sheet) {
 fv_status fv_sheet_find_header(fv_sheet *sheet, const fv_table *expected) {
     const fv_csv *csv = &sheet->csv;
     const fv_csv_row *header = &csv->rows[sheet->header = likeliest_header(csv, expected)];
+    for (int64_t i = 0; i < expected->count; i++)
+        respell_heading(sheet, expected, fv_table_key(expected, i));
     size_t width = 0;
     for (size_t place = 0; place < header->count; place++) {
         const char *name = fv_csv_cell(csv, sheet->header, place);

@@ -28,6 +28,7 @@ TEST(what_is_nearly_a_number_is_none) {
                                         "inf", "nan",  "5%",    "1.5 kg"};
     for (int i = 0; i < FV_LENGTH(cells); i++)
         EXPECT_THAT(!fv_csv_number(cells[i], '.', NULL), "%s", cells[i]);
+    EXPECT(!fv_csv_number("4.696E+03", ',', NULL));
     char endless[400] = "";
     memset(endless, '1', sizeof endless - 1);
     EXPECT(!fv_csv_number(endless, '.', NULL));

@@ -20,6 +20,7 @@ TEST(tables_as_people_save_them_give_the_clean_result) {
          "a;c;y\r\n1.000,5;u;no\r\n;;\r\n1002,5;v;yes"),
         "About y\n\na\tc\ty\t\n 1 000.5 \tu\tno\t\n1002.5\t\"v\"\tyes\t\n",
         "y,,\nmeasured in 2024,,\n,,\na,c,y\n1000.5,u,no\n\n1002.5,v,yes\n,,\n\n",
+        "a,c,Y\n1000.5,u,no\n1002.5,v,yes\n",
         "sep=;\na;c;y\n1000.5;u;no\n1002.5;v;yes\n",
         "y,a,c\nno,\"1000,5\",u\nyes,\"1002,5\",v\n",
         ",a,c,y\r0,\"1,000.5\",u,no\r1,1.0025e3,v,yes\r"};
@@ -54,7 +55,7 @@ TEST(a_fault_in_a_table_is_named_with_its_line) {
         {"a,y\nred,p\nred.,q\n", "line 3, column \"a\": \"red.\" is almost \"red\""},
         {",a,y\nMay,1,2\nJune,3,4\nTotal,4,6\n", "line 4 looks like a row of totals"},
         {"a,y\nb,p\nc,p\nd,p\ne,p\nf,p\ng,p\nh,p\ni,p\nj,p\n", "9 different texts in 9 rows"},
-        {"Title\na,Y\n1,p\n", "header in line 2: unknown column \"y\"; did you mean \"Y\""},
+        {"Title\na,b\n1,p\n", "header in line 2: unknown column \"y\""},
         {"\na,y\n", "no row below the header in line 2"},
         {"y\np\n", "no column is left"}};
     for (int i = 0; i < FV_LENGTH(cases); i++)
@@ -131,7 +132,7 @@ TEST(new_data_follows_the_meta_whatever_its_columns_order) {
     FV_SCOPED fv_data *data = table_of(SAMPLE, NULL, "target=y");
     REQUIRE(data);
     const char *meta = fv_data_meta(data);
-    FV_SCOPED fv_data *inputs = inputs_of("note\tc\ta\nany\tv\t4,5\n", meta, NULL);
+    FV_SCOPED fv_data *inputs = inputs_of("note\tC\ta\nany\tv\t4,5\n", meta, NULL);
     EXPECT_VALUES(fv_data_tensor(inputs, 0), 0, 2.5, 0, 1);
     FV_SCOPED fv_data *more = table_of("y,c,a\nyes,u,0\n", meta, "ignore=id");
     REQUIRE(more);
@@ -143,6 +144,14 @@ TEST(new_data_follows_the_meta_whatever_its_columns_order) {
     EXPECT_NULL(inputs_of("a,c\n,u\n", meta, NULL), FV_ERROR_FORMAT, "the value is missing");
     EXPECT_NULL(inputs_of("a\n1\n", meta, NULL), FV_ERROR_FORMAT, "unknown column \"c\"");
     EXPECT_NULL(table_of("a,c,y\n1,u,maybe\n", meta, NULL), FV_ERROR_FORMAT, "category \"maybe\"");
+}
+
+TEST(a_name_in_another_case_counts_only_if_it_is_the_one_match) {
+    FV_SCOPED fv_data *data = table_of("Y,y\n5,p\n", NULL, "target=y, normalize=false");
+    EXPECT_VALUES(fv_data_tensor(data, 0), 0, 5);
+    EXPECT_NULL(table_of("Ab,AB\n5,p\n", NULL, "target=ab"), FV_ERROR_FORMAT, "unknown column");
+    EXPECT_NULL(table_of("a,Y\n5,p\n", NULL, "target=y, ignore=Y"), FV_ERROR_FORMAT,
+                "unknown column \"y\"");
 }
 
 TEST(a_meta_that_cannot_be_followed_is_refused) {
