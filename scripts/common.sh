@@ -52,7 +52,7 @@ is_present() {
     gcc-mingw-w64-x86-64-posix) has_program x86_64-w64-mingw32-gcc-posix ;;
     libz-mingw-w64-dev) [[ -f /usr/x86_64-w64-mingw32/include/zlib.h ]] ;;
     openmpi-bin) has_program mpirun ;;
-    libopenmpi-dev) mpicc -E - <<<'#include <mpi.h>' &>/dev/null ;;
+    libopenmpi-dev) [[ -f $(mpicc --showme:incdirs 2>/dev/null | cut -d ' ' -f 1)/mpi.h ]] ;;
     dpkg-dev) has_program dpkg-shlibdeps ;;
     qemu-user) has_program qemu-aarch64 ;;
     locales) [[ -f /usr/share/i18n/locales/de_DE ]] ;;
