@@ -63,11 +63,11 @@ def convert(
     found = program.find_program(fovea)
     if not isinstance(meta, dict | None):
         raise ConversionError(f"meta must be an object, got {meta!r}")
-    inputs = _inputs_of(example)
-    own = _copy_of(module).cpu().eval()
-    dtype = _precision_of([*own.parameters(), *inputs])
-    call = Call(own, len(inputs), output)
-    with torch.no_grad(), torch.random.fork_rng(devices=[]):
+    # In inference mode, tensors would not count the writes that show an in-place operation.
+    with torch.inference_mode(False), torch.no_grad(), torch.random.fork_rng(devices=[]):
+        inputs, own = _inputs_of(example), _copy_of(module).cpu().eval()
+        dtype = _precision_of([*own.parameters(), *inputs])
+        call = Call(own, len(inputs), output)
         trials = checking.make_trials(call, inputs)
         graph = trace(call)
         network, traced_inputs = sizes.translate_for_any_batch(call, graph, inputs)
@@ -92,6 +92,8 @@ def convert(
 
 
 def _copy_of(module: torch.nn.Module) -> torch.nn.Module:
+    if not isinstance(module, torch.nn.Module):
+        raise ConversionError(f"expected an nn.Module, got a {type(module).__name__}")
     if isinstance(module, torch.jit.ScriptModule):
         raise ConversionError("torch.fx cannot trace TorchScript: convert the original module")
     try:
@@ -104,7 +106,7 @@ def _inputs_of(example: torch.Tensor | Sequence[torch.Tensor]) -> list[torch.Ten
     inputs = [example] if isinstance(example, torch.Tensor) else list(example)
     if not inputs or not all(isinstance(x, torch.Tensor) and x.ndim and x.numel() for x in inputs):
         raise ConversionError("each input must be a tensor with a batch axis, and not empty")
-    return [x.detach().cpu() for x in inputs]
+    return [x.detach().cpu().clone() for x in inputs]
 
 
 def _precision_of(tensors: list[torch.Tensor]) -> torch.dtype:

@@ -38,6 +38,8 @@ SHAPES: list[Callable[[Tensor], Any]] = [
     lambda x: x * x.mean((2, 3), keepdim=True).expand_as(x) + x[:, :1].expand(-1, 4, -1, -1),
     lambda x: x.sum(1) + x.amax(dim=1) + x.max(1).values + torch.max(x, dim=1)[0] + x.mean([1]),
     lambda x: x.argmax(1),
+    lambda x: x.std(1) + x.var(axis=1, unbiased=False) + x.var((1, 2), correction=2)[:, None],
+    lambda x: x - x.mean() + x.max(),
     lambda x: x @ x.transpose(-1, -2) / x.size(-1) ** 0.5,
     lambda x: F.scaled_dot_product_attention(x, x * 2, x + 1, is_causal=True),
     lambda x: F.normalize(x, dim=2) + F.log_softmax(x, 1),
@@ -130,6 +132,10 @@ class Operations(Case):
 
     def test_in_place_operations_reach_every_name(self) -> None:
         self.check(Net(writes_under_another_name, fc=nn.Linear(8, 8), relu=nn.ReLU(True)), SEQUENCE)
+
+    def test_in_place_operations_are_seen_in_inference_mode(self) -> None:
+        with torch.inference_mode():
+            self.test_in_place_operations_reach_every_name()
 
     def test_several_inputs_of_several_types(self) -> None:
         net = Net(

@@ -30,6 +30,8 @@ FUNCTIONS_REFUSED: list[tuple[Callable[[Tensor], Any], str]] = [
     (lambda x: x if x.sum() > 0 else -x, "cannot trace"),
     (lambda x: x * x.mean().item(), "item in"),
     (lambda x: x / x.size(0), "size of the batch"),
+    (lambda x: x * (x.size(0) // 4 + 1), "size of the batch"),
+    (lambda x: x[:, :0], "empty"),
     (lambda x: x.detach() * x, "detach"),
     (lambda x: F.dropout(x), "random numbers"),
     (lambda x: x + torch.randn_like(x), "random numbers"),
@@ -86,6 +88,7 @@ class Refusals(Case):
         net = Net(lambda _, x: torch.sigmoid(x) * 1e-9)
         with mock.patch.dict(FUNCTIONS, sigmoid=FUNCTIONS["hardsigmoid"]):
             self.assertIn("outputs differ", self.refusal(net, torch.randn(2, 8)))
+            self.assertIn("outputs differ", self.refusal(net, torch.zeros(2, 8)))  # both give 1/2
 
     def test_a_check_that_cannot_fail_gets_a_warning(self) -> None:
         with self.assertWarnsRegex(UserWarning, "hardly depends"):

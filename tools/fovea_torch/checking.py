@@ -34,17 +34,22 @@ def output_of(call: Call, inputs: list[torch.Tensor]) -> torch.Tensor:
     )
 
 
-def shuffled(x: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
-    return x.flatten()[torch.randperm(x.numel(), generator=generator)].view(x.shape)
+def other_values(x: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+    """In the example's range, which is all that the module is known to take."""
+    if not x.is_floating_point():
+        return x.roll(1, -1)
+    shuffled = x.flatten()[torch.randperm(x.numel(), generator=generator)].view(x.shape)
+    factors = 0.5 + torch.rand(x.shape, generator=generator, dtype=x.dtype) / 2
+    return shuffled * factors if x.any() else factors
 
 
 def make_trials(call: Call, inputs: list[torch.Tensor]) -> list[Trial]:
-    """The example; and if the module takes it, a larger batch with the values in another order."""
+    """The example; and if the module takes it, a larger batch of other values."""
     trials = [Trial(inputs, output_of(call, inputs))]
-    if not trials[0].expected.isfinite().all():
-        raise ConversionError("PyTorch's output for the example is not finite")
+    if trials[0].expected.numel() == 0 or not trials[0].expected.isfinite().all():
+        raise ConversionError("PyTorch's output for the example is empty or not finite")
     generator = torch.Generator().manual_seed(0)
-    others = [shuffled(x, generator) if x.is_floating_point() else x.roll(1, -1) for x in inputs]
+    others = [other_values(x, generator) for x in inputs]
     larger = with_batch(others, len(inputs[0]) + 1)
     try:
         expected = output_of(call, larger)

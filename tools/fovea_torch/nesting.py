@@ -28,7 +28,7 @@ def entries_of(layers: list[Layer]) -> Iterator[Entry]:
     for layer in layers:
         new = [(key, w.name) for key, w in layer.weights.items() if w.name and w not in seen]
         seen.update(layer.weights.values())
-        if not new:
+        if not new or new[0][0] == new[0][1]:  # the top module's own weights have no path
             yield Entry(layer, layer.path, False)
             continue
         key, name = new[0]

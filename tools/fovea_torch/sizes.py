@@ -70,15 +70,16 @@ def translate_for_any_batch(
     call: Call, graph: fx.Graph, inputs: list[torch.Tensor]
 ) -> tuple[Network, list[torch.Tensor]]:
     """The network, and the inputs that it was made from. A batch of 1 would hide the batch axis."""
-    for batches in ((2, 3), (len(inputs[0]), 2 * len(inputs[0]))):
-        first, second = (with_batch(inputs, size) for size in batches)
+    usual = (2, 3, 8) if reads_sizes(graph) else (2, 3)
+    for batches in (usual, (len(inputs[0]), 2 * len(inputs[0]))):
         try:
-            network, other = translate(call, graph, first), translate(call, graph, second)
+            network, *others = [translate(call, graph, with_batch(inputs, n)) for n in batches]
         except RunFailure:
             continue
-        if layer := first_difference(network, other):
-            raise refuse([replace(layer, problem="it depends on the size of the batch")])
-        return network, first
+        for other in others:
+            if layer := first_difference(network, other):
+                raise refuse([replace(layer, problem="it depends on the size of the batch")])
+        return network, with_batch(inputs, batches[0])
     return translate(call, graph, inputs), inputs
 
 

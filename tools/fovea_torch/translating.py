@@ -15,6 +15,7 @@ from .tracing import Call
 
 # What these tell of a tensor does not depend on its values.
 QUERIES = {"size", "shape", "dim", "ndim", "ndimension", "numel", "len", "dtype", "device"}
+NUMPYS_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 
 
 def map_leaves(item: Any, kind: type, change: Callable[[Any], Any]) -> Any:
@@ -139,6 +140,7 @@ class Translator(fx.Interpreter):  # type: ignore[misc, unused-ignore]
             else:
                 rule = rule_for(node.target, name)
                 args = args[:1] if node.target is getattr else args
+                kwargs = {NUMPYS_KEYWORDS.get(key, key): given for key, given in kwargs.items()}
             try:
                 inspect.signature(rule).bind(self.builder, *args, **kwargs)
             except TypeError as error:

@@ -1,18 +1,18 @@
-"""Operations along axes: sums, means, maxima and softmax."""
+"""Operations along axes: sums, means, variances, maxima and softmax."""
 
 from collections.abc import Sequence
 
 import torch
 
-from ..graph import Builder, Layer, Value, require
+from ..graph import Builder, Layer, Operand, Value, require
 from .elements import formula, require_floats
 from .table import Rule, maps
 
 Axes = int | Sequence[int] | None
 
 
-def reduced(b: Builder, mode: str, x: Value, dim: Axes, keepdim: bool) -> Layer:
-    dims = [dim] if isinstance(dim, int) else list(dim or range(x.rank))
+def reduced(b: Builder, mode: str, x: Operand, dim: Axes, keepdim: bool) -> Layer:
+    dims = [dim] if isinstance(dim, int) else dim or None
     return b.add("reduce", x, mode=mode, dims=dims, keepdim=keepdim)
 
 
@@ -43,6 +43,25 @@ for _name, _mode in {"sum": "sum", "mean": "mean", "amax": "max", "argmax": "arg
     maps(_name)(reduction_rule(_mode))
 for _name in ("softmax", "log_softmax"):
     maps(_name)(softmax_rule(_name))
+
+
+@maps("var", "std")
+def spread(
+    b: Builder,
+    input: Value,
+    dim: Axes = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Layer:
+    require(not isinstance(dim, bool), "give `unbiased` by name")
+    squares = formula(b, "({x} - {mean})^2", x=input, mean=reduced(b, "mean", input, dim, True))
+    count = input.tensor.numel() // b.result.numel()
+    freedom = count - (unbiased if correction is None else correction)
+    require(freedom > 0, "it has too few values")
+    text = "sqrt({x} * {factor})" if b.operation == "std" else "{x} * {factor}"
+    return formula(b, text, x=reduced(b, "mean", squares, dim, keepdim), factor=count / freedom)
 
 
 @maps("max")
