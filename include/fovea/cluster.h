@@ -17,7 +17,7 @@ FV_BEGIN_C
  * It starts MPI unless the program has. MPI then ends with the last cluster, and cannot start
  * again. Fails with FV_ERROR_CLUSTER if Open MPI does not load or has ended.
  *
- *   bucket_bytes  gradients sent at once (0: a quarter of all, from 256 KiB to 25 MiB) */
+ *   bucket_bytes  gradients sent at once (0: an eighth of all, from 256 KiB to 25 MiB) */
 FV_API fv_cluster *fv_cluster_join(const char *options);
 
 /* This process's number, from 0, and how many there are; -1 for NULL. */

@@ -1,6 +1,6 @@
 #include "train/buckets.h"
 
-enum { LEAST_CHOSEN = 256 << 10, MOST_CHOSEN = 25 << 20, BUCKETS_WANTED = 4 };
+enum { LEAST_CHOSEN = 256 << 10, MOST_CHOSEN = 25 << 20, BUCKETS_WANTED = 8 };
 enum { ALIGNMENT = 8 }; /* in elements, for the devices' widest loads */
 
 static int64_t room_for(const fv_parameter *parameter) {
