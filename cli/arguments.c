@@ -16,6 +16,10 @@ static const flag common_flags[] = {
     OPTIONAL_FLAG("--seed", "N", INTEGER, seed, "of new weights, shuffling and random inputs (0)"),
     OPTIONAL_FLAG("--deterministic", NULL, SWITCH, deterministic,
                   "has a GPU give the same bits on every run"),
+    OPTIONAL_FLAG("--memory-limit", "MIB", COUNT, memory_limit,
+                  "on the device, for tensors and their caches"),
+    OPTIONAL_FLAG("--find-nan", NULL, SWITCH, find_nan,
+                  "stops at the first layer that makes a NaN, and names it; slow"),
     OPTIONAL_FLAG("--help", NULL, SWITCH, help, "prints this text"),
     {0}};
 

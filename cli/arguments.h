@@ -4,7 +4,7 @@
 
 #include "support.h"
 
-enum { MAX_FLAGS = 48, SHAPES_SIZE = 1024 };
+enum { MAX_FLAGS = 64, SHAPES_SIZE = 1024 };
 
 /* All that any command can be told. What was not given is zero. */
 typedef struct arguments {
@@ -16,9 +16,10 @@ typedef struct arguments {
     const char *target, *validation_target, *input, *task, *ignore, *keep, *delimiter, *decimal;
     const char *validation_input, *categories, *layout;
     const char *augment, *history, *plot;
-    int64_t seed, epochs, batch, samples, accumulate, patience, checkpoint_every;
+    int64_t seed, memory_limit, epochs, batch, samples, accumulate, patience, checkpoint_every;
     double min_delta;
-    bool help, training, no_shuffle, drop_last, infer, json, layers, profile, deterministic;
+    bool help, training, no_shuffle, drop_last, infer, json, layers, profile, deterministic,
+        find_nan;
     bool no_normalize, fill_missing, probabilities, dot;
     char shapes[SHAPES_SIZE]; /* as the library reads them: "4,3,8,8 4" */
 } arguments;

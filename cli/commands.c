@@ -13,11 +13,14 @@ fv_context *open_context_in(const fv_cluster *cluster, const arguments *args,
                             const char *usual_device) {
     const char *device = args->device ? args->device : usual_device;
     SCOPED_MEMORY char *options =
-        format_text("seed=%lld, deterministic=%d%s%s%s", (long long)args->seed, args->deterministic,
-                    device ? ", device=\"" : "", device ? device : "", device ? "\"" : "");
+        format_text("seed=%lld, deterministic=%d, find_nan=%d%s%s%s", (long long)args->seed,
+                    args->deterministic, args->find_nan, device ? ", device=\"" : "",
+                    device ? device : "", device ? "\"" : "");
     if (!options) return NULL;
     fv_context *ctx = cluster ? fv_cluster_context(cluster, options) : fv_context_new(options);
     if (!ctx && fv_error_code() == FV_ERROR_OPTION) fail_in(FV_ERROR_ARGUMENT, NULL);
+    if (ctx && args->memory_limit <= INT64_MAX >> 20)
+        fv_limit_memory(ctx, args->memory_limit << 20);
     return ctx;
 }
 

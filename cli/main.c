@@ -1,5 +1,6 @@
 /* The program `fovea`: picks a command, and turns its outcome into a message and an exit status. */
 #include "commands.h"
+#include "signals.h"
 #include "spelling.h"
 #include "system.h"
 
@@ -56,11 +57,13 @@ static fv_status run(char *const *words, const command **cmd) {
 
 int main(int argc, char **argv) {
     const command *cmd = NULL;
+    survive_file_limit();
     fv_status status = run(argv + (argc > 0), &cmd);
     if (status == FV_OK) status = flush_output();
     if (status == FV_OK) return EXIT_OK;
     fflush(stdout); /* results come before the error, also in a shared pipe */
     fprintf(stderr, "fovea: %s\n", fv_error());
+    if (status == FV_ERROR_INTERRUPTED) obey_signal();
     if (status != FV_ERROR_ARGUMENT) return EXIT_FAILED;
     if (cmd)
         print_usage(stderr, cmd);

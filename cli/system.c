@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -69,11 +70,27 @@ bool is_same_place(const char *path, const char *other) {
            find_folder(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
+/* Permissions do not tell it all: a disk may be full, or of a kind that takes no new files. */
+static bool takes_files(const char *folder) {
+    SCOPED_MEMORY char *name = format_text("%sfovea-XXXXXX", folder);
+    int file = name ? mkstemp(name) : -1;
+    if (file < 0) return false;
+    bool has_room = unlink(name) == 0 && write(file, "", 1) == 1;
+    int cause = errno;
+    close(file);
+    errno = cause;
+    return has_room;
+}
+
 fv_status check_destination(const char *path) {
     if (is_folder(path)) return fv_fail(FV_ERROR_IO, "cannot write %s: it is a folder", path);
     SCOPED_MEMORY char *folder = folder_of(path);
     NEED(folder);
-    if (access(folder, W_OK | X_OK) == 0) return FV_OK;
+    if (!exists(path) && errno == ENAMETOOLONG)
+        return fv_fail(FV_ERROR_IO, "cannot write %s: %s", path, strerror(errno));
+    struct stat old;
+    bool is_special = stat(path, &old) == 0 && !S_ISREG(old.st_mode); /* such as /dev/stdout */
+    if (is_special ? access(path, W_OK) == 0 : takes_files(folder)) return FV_OK;
     return fv_fail(FV_ERROR_IO, "cannot write %s: the folder %s: %s", path, folder,
                    strerror(errno));
 }

@@ -1,7 +1,9 @@
 #include "commands.h"
 #include "data_flags.h"
 #include "data_sets.h"
+#include "divergence.h"
 #include "history.h"
+#include "signals.h"
 #include "starter.h"
 #include "system.h"
 #include "tuning.h"
@@ -134,18 +136,6 @@ static fv_status check_destinations(const arguments *args) {
     return check_model_destination(args->out);
 }
 
-static fv_status check_not_diverged(fv_layer *model) {
-    SCOPED fv_dict *parameters = fv_layer_parameters(model);
-    NEED(parameters);
-    for (int64_t i = 0; i < fv_dict_count(parameters); i++) {
-        const char *name = fv_dict_name(parameters, i);
-        const fv_parameter *parameter = fv_dict_parameter(parameters, name);
-        if (fv_parameter_trainable(parameter) || fv_parameter_is_state(parameter))
-            TRY(check_finite(fv_parameter_tensor(parameter), name));
-    }
-    return FV_OK;
-}
-
 /* A write that fails here is tried again, and reported, once the model is safe. */
 static void note_epoch(training *t, const fv_fit_report *report) {
     t->history_is_short |= add_to_history(&t->history, report) != FV_OK;
@@ -159,13 +149,25 @@ static fv_status finish_history(const training *t) {
     return save_history(t->args, &t->history);
 }
 
-/* The weights decide, since a step that loss scaling skips may have a harmless NaN for a loss. */
 static bool after_epoch(const fv_fit_report *report, void *user) {
     training *t = user;
     t->last = *report;
     if (fv_cluster_rank(t->cluster) == 0) note_epoch(t, report);
     if (report->best_epoch == report->epoch) t->best = *report;
-    return isfinite(report->loss) || check_not_diverged(t->model) == FV_OK;
+    return true;
+}
+
+static bool is_interrupted(void *user) {
+    (void)user;
+    return has_signal();
+}
+
+/* Without --checkpoint, an interrupted run is kept beside OUT. */
+static char *interrupt_checkpoint_for(const arguments *args) {
+    const char *ending = strrchr(args->out, '.');
+    if (args->checkpoint) return format_text("%s", args->checkpoint);
+    return format_text("%.*s.checkpoint.safetensors", (int)(ending ? ending - args->out : 0),
+                       args->out);
 }
 
 static fv_fit_options options_from(const arguments *args, training *t) {
@@ -191,23 +193,8 @@ static fv_fit_options options_from(const arguments *args, training *t) {
     options.resume = args->resume;
     options.augment = args->augment;
     options.cluster = t->cluster;
+    options.is_interrupted = is_interrupted;
     return options;
-}
-
-static fv_status check_outcome(const training *t) {
-    fv_status status = check_not_diverged(t->model);
-    double steps;
-    if (status == FV_OK) TRY(fv_optimizer_get_number(t->optimizer, "step", &steps));
-    bool never_stepped = status == FV_OK && steps > 0 && (double)t->last.skipped_steps == steps;
-    if (status != FV_ERROR_VALUE && !never_stepped) return status;
-    /* A NaN in the data looks like divergence, but no lower rate would cure it. */
-    if (check_data_finite(t->sets.training) == FV_ERROR_VALUE)
-        return fail_in(FV_ERROR_VALUE, "the data made training diverge, so nothing is saved");
-    if (never_stepped)
-        return fv_fail(FV_ERROR_VALUE,
-                       "the gradients overflowed in every step, so nothing is saved: give the "
-                       "optimizer a lower loss_scale, or use another precision");
-    return fail_in(check_not_diverged(t->model), "training diverged, so nothing is saved");
 }
 
 static void print_stop_reason(const fv_optimizer *optimizer) {
@@ -250,8 +237,7 @@ static fv_status print_test_accuracy(const arguments *args, const training *t) {
 static fv_status save_and_report(const training *t, const fv_fit_options *options) {
     const arguments *args = t->args;
     print_stop_reason(t->optimizer);
-    save_history(args, &t->history); /* which shows how a run diverged */
-    TRY(check_outcome(t));
+    TRY(check_outcome(t->model, t->optimizer, t->sets.training, t->last.skipped_steps));
     TRY(fv_save(t->model, args->out));
     if (finish_history(t) != FV_OK) return fail_in(fv_error_code(), "only the model is saved");
     if (t->last.size > 0)
@@ -260,6 +246,22 @@ static fv_status save_and_report(const training *t, const fv_fit_options *option
         fprintf(stderr, "fovea: the run in %s had already ended\n", args->resume);
     if (t->sets.validation) TRY(print_validation(t, options));
     return t->sets.test ? print_test_accuracy(args, t) : FV_OK;
+}
+
+/* The history shows how a run diverged, and is there for the run that resumes it. */
+static fv_status fit(const training *t, fv_fit_options options) {
+    SCOPED_MEMORY char *kept = interrupt_checkpoint_for(t->args);
+    NEED(options.interrupt_checkpoint = kept);
+    put_off_signals();
+    fv_status status = fv_fit(t->ctx, t->model, t->sets.training, &options);
+    SCOPED_MEMORY char *cause = format_text("%s", fv_error());
+    NEED(cause);
+    if (t->history.count > 0) save_history(t->args, &t->history);
+    if (status == FV_OK) return FV_OK;
+    if (status == FV_ERROR_INTERRUPTED)
+        return fv_fail(status, "%s; to go on, add --resume %s", cause, kept);
+    fv_fail(status, "%s", cause);
+    return status == FV_ERROR_NOT_FINITE ? explain_divergence(t->args, t->sets.training) : status;
 }
 
 static fv_status train(const arguments *args, fv_cluster *cluster) {
@@ -279,7 +281,7 @@ static fv_status train(const arguments *args, fv_cluster *cluster) {
     fv_fit_options options = options_from(args, &t);
     TRY(check_data_sets_fit(&t.sets, t.model, options.batch));
 
-    TRY(fv_fit(t.ctx, t.model, t.sets.training, &options));
+    TRY(fit(&t, options));
     return writes ? save_and_report(&t, &options) : FV_OK;
 }
 

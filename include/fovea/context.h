@@ -21,6 +21,7 @@ FV_BEGIN_C
  *   fuse           layers may be joined or exchanged, for the same results up to rounding (true)
  *   winograd       the CPU may take a faster method for 3 x 3 convolutions that rounds more (true)
  *   deterministic  a GPU gives the same bits on every run, as the CPU always does (false)
+ *   find_nan       a layer that makes a NaN or an overflow fails; slow (false)
  *
  * Fails with FV_ERROR_DEVICE, and the reason, if the named device cannot be used. */
 FV_API fv_context *fv_context_new(const char *options);
@@ -43,6 +44,10 @@ FV_API void *fv_context_stream(const fv_context *ctx);
  * tensor does the same. */
 FV_API fv_status fv_synchronize(fv_context *ctx);
 
+/* Limits what the process holds on the context's device for tensors, their caches and workspaces;
+ * 0 lifts that. A call that needs more frees the caches, and then fails with FV_ERROR_MEMORY. */
+FV_API fv_status fv_limit_memory(fv_context *ctx, int64_t bytes);
+
 typedef enum fv_counter {
     FV_COUNT_CUDNN_CALLS = 0,
     FV_COUNT_CUBLAS_CALLS = 1,
@@ -50,7 +55,8 @@ typedef enum fv_counter {
     FV_COUNT_GRAPH_REPLAYS = 3,   /* the calls inside a replay are not counted again */
     FV_COUNT_FALLBACKS = 4,       /* work left to the CPU by another device */
     FV_COUNT_LIVE_BYTES = 5,      /* in tensors on the context's device, whoever made them */
-    FV_COUNT_PEAK_BYTES = 6       /* the most that has been, since the process began */
+    FV_COUNT_PEAK_BYTES = 6,      /* the most that has been, since the process began */
+    FV_COUNT_HELD_BYTES = 7       /* what fv_limit_memory limits */
 } fv_counter;
 
 /* A count, of this context's work unless it says otherwise; -1 for NULL or an unknown counter. */

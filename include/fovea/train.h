@@ -50,7 +50,7 @@ FV_API fv_buffer *fv_predict_csv(fv_context *ctx, fv_layer *model, fv_data *data
                                  const char *options);
 
 /* Saves the network as a .safetensors model that also holds the optimizer's options and state and,
- * unless `ctx` is NULL, its random state. Fails with FV_ERROR_VALUE if a trainable weight or a
+ * unless `ctx` is NULL, its random state. Fails with FV_ERROR_NOT_FINITE if a trainable weight or a
  * running statistic is not finite; a failed save leaves the old file. */
 FV_API fv_status fv_checkpoint_save(fv_context *ctx, fv_layer *network, fv_optimizer *optimizer,
                                     const char *path);
@@ -107,14 +107,20 @@ typedef struct fv_fit_options {
      * share of every batch, and rank 0 alone shows progress and writes checkpoints. A callback
      * gives its own rank's share. As for `loss`, NULL passes the last error on */
     fv_cluster *cluster;
+
+    /* (NULL) asked after each step, with `user`, and without a wait for the device. On true, fv_fit
+     * writes a checkpoint and fails with FV_ERROR_INTERRUPTED */
+    bool (*is_interrupted)(void *user);
+    const char *interrupt_checkpoint; /* (NULL: `checkpoint`, if there is one) the file for that */
 } fv_fit_options;
 
 /* Sets the defaults: `fv_fit_defaults(&options, sizeof options)`. */
 FV_API void fv_fit_defaults(fv_fit_options *options, size_t size);
 
 /* Trains the network. `options` may be NULL; a NULL context trains where the weights are. Being
- * stopped early is a success. After a failure the weights are those of the last good step. With
- * lbfgs or qqn a step is an iteration on all the data, and an epoch is `max_iter` steps, or 20. */
+ * stopped early is a success. A loss that is not finite ends it with FV_ERROR_NOT_FINITE, and has
+ * spoilt the weights; after any other failure they are those of the last good step. With lbfgs or
+ * qqn a step is an iteration on all the data, and an epoch is `max_iter` steps, or 20. */
 FV_API fv_status fv_fit(fv_context *ctx, fv_layer *network, fv_data *data,
                         const fv_fit_options *options);
 

@@ -3,6 +3,7 @@
 
 #include "core/call.h"
 #include "core/deltas.h"
+#include "core/nan_watch.h"
 #include "core/profiler.h"
 #include "core/tape.h"
 
@@ -103,6 +104,7 @@ static fv_status visit(walk *w, fv_node *node) {
     FV_CREDIT(node->ctx, &node->site, FV_BACKWARD);
     fv_status status = run_accumulate(node);
     fv_section_count_layer(section, node, true);
+    if (status == FV_OK && !w->deltas->is_scaled) status = fv_watch_gradients(node);
     if (status != FV_OK) status = fv_fail_within("the backward pass of %s", node->class->type);
     for (int i = 0; i < node->edge_count; i++) {
         fv_edge *edge = &node->edges[i];

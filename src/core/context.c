@@ -24,6 +24,7 @@ static const fv_option mode_options[] = {
     FV_OPTION(fv_modes, fuse, BOOL, NULL, NULL, NULL),
     FV_OPTION(fv_modes, winograd, BOOL, NULL, NULL, NULL),
     FV_OPTION(fv_modes, deterministic, BOOL, NULL, NULL, NULL),
+    FV_OPTION(fv_modes, find_nan, BOOL, NULL, NULL, NULL),
     {0}};
 
 static const fv_option threads_option = {"threads", FV_OPTION_INT, 0, NULL, "[1, 1024]", NULL};
@@ -160,6 +161,7 @@ int64_t fv_context_count(const fv_context *ctx, fv_counter counter) {
     if (!FV_IS(ctx, CONTEXT)) return -1;
     if (counter == FV_COUNT_LIVE_BYTES) return atomic_load(&ctx->device->live_bytes);
     if (counter == FV_COUNT_PEAK_BYTES) return atomic_load(&ctx->device->peak_bytes);
+    if (counter == FV_COUNT_HELD_BYTES) return atomic_load(&ctx->device->held_bytes);
     if ((unsigned)counter < FV_LENGTH(ctx->counts)) return ctx->counts[counter];
     fv_fail(FV_ERROR_ARGUMENT, "unknown counter %d", (int)counter);
     return -1;

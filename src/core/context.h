@@ -9,7 +9,7 @@ enum { FV_GRADIENTS_OFF, FV_GRADIENTS_ON, FV_GRADIENTS_AUTO };
 typedef struct fv_modes {
     int64_t seed;
     int gradients;
-    bool training, in_place, capture, strict, fuse, winograd, deterministic;
+    bool training, in_place, capture, strict, fuse, winograd, deterministic, find_nan;
 } fv_modes;
 
 struct fv_context {

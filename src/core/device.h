@@ -46,7 +46,7 @@ typedef struct fv_device_class {
     fv_queue *(*open_queue)(fv_device *device, int threads);
     void (*close_queue)(fv_queue *queue);
 
-    /* Raw memory, as a handle. A failure leaves an error. */
+    /* Raw memory, as a handle, for core/budget.h. A failure leaves an error. */
     void *(*allocate)(fv_device *device, size_t bytes);
     void (*release)(fv_device *device, void *handle);
 
@@ -111,8 +111,9 @@ struct fv_device {
     const fv_device_class *class;
     char name[16];
     char description[128];
-    size_t memory_bytes; /* 0 for the CPU */
-    atomic_llong live_bytes, peak_bytes;
+    size_t memory_bytes;                  /* 0 for the CPU */
+    atomic_llong live_bytes, peak_bytes;  /* in tensors */
+    atomic_llong held_bytes, limit_bytes; /* with caches and workspaces; a limit of 0 is none */
 };
 
 /* These are in devices.c, which alone knows what this build has. */

@@ -1,6 +1,7 @@
 /* The forward pass of one layer: from results, through its `eval`, to a result. */
 #include "core/call.h"
 
+#include "core/nan_watch.h"
 #include "core/profiler.h"
 #include "core/recording.h"
 #include "core/tape.h"
@@ -82,9 +83,11 @@ static fv_status run_eval(fv_call *call, const fv_layer *layer, fv_result **inpu
     FV_TRY(find_output_spec(layer, inputs, node->input_count, &node->output_spec));
     FV_TRY(take_inputs(call, inputs));
     FV_TRY(take_weights(call, &layer->declared));
+    FV_TRY(fv_watch_inputs(node, &layer->declared));
     FV_TRY(fv_call_outcome(call, node->class->eval(call)));
     if (!node->output.tensor)
         return fv_fail(FV_ERROR_STATE, "its `eval` never asked for the output");
+    FV_TRY(fv_watch_output(node, node->output.tensor));
     return store_state(call, &layer->declared);
 }
 

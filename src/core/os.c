@@ -101,20 +101,45 @@ fv_status fv_os_read_at(FILE *file, uint64_t offset, void *bytes, size_t size) {
     return ferror(file) ? fail_system("read") : fv_fail(FV_ERROR_IO, "it shrank while being read");
 }
 
-static int create_temporary(fv_new_file *file, size_t capacity, int mode) {
+enum { TEMPORARY_NAME_SIZE = 48 };
+
+/* Leaves the folder alone in `temporary`, and returns the place for a name after it. */
+static char *start_with_folder(fv_new_file *file) {
+    size_t length = strlen(file->path);
+    while (length > 0 && !fv_native_is_separator(file->path[length - 1])) length--;
+    const char *folder = length ? file->path : "./";
+    length = length ? length : strlen(folder);
+    memcpy(file->temporary, folder, length);
+    file->temporary[length] = '\0';
+    return file->temporary + length;
+}
+
+/* Makes a new file under a temporary name, or gives one to the descriptor of an unnamed file. */
+static int take_temporary_name(fv_new_file *file, int unnamed, int mode) {
     static atomic_uint serial;
+    char *name = start_with_folder(file);
     int descriptor;
     do {
-        snprintf(file->temporary, capacity, "%s.%ld-%u.tmp", file->path, (long)getpid(),
+        snprintf(name, TEMPORARY_NAME_SIZE - 2, "fovea-%ld-%u.tmp", (long)getpid(),
                  atomic_fetch_add(&serial, 1));
-        descriptor = fv_native_create(file->temporary, mode);
+        descriptor = unnamed < 0 ? fv_native_create(file->temporary, mode)
+                                 : fv_native_name(unnamed, file->temporary);
     } while (descriptor < 0 && errno == EEXIST);
+    file->is_named = descriptor >= 0;
     return descriptor;
+}
+
+/* A file that has no name until it is whole leaves nothing behind if the process is killed. */
+static int create_temporary(fv_new_file *file, int mode) {
+    start_with_folder(file);
+    int descriptor = fv_native_create_unnamed(file->temporary, mode);
+    return descriptor >= 0 ? descriptor : take_temporary_name(file, -1, mode);
 }
 
 fv_status fv_os_create(fv_new_file *file, const char *path) {
     struct stat old;
     bool replaces = stat(path, &old) == 0;
+    if (!replaces && (errno != ENOENT || !*path)) return fail_system("write");
     if (replaces && !S_ISREG(old.st_mode))
         return fv_fail(FV_ERROR_IO, "cannot write: it is not a regular file");
 
@@ -122,21 +147,19 @@ fv_status fv_os_create(fv_new_file *file, const char *path) {
     *file = (fv_new_file){.path = fv_copy_text(target ? target : path)};
     free(target);
     FV_NEED(file->path);
-    size_t capacity = strlen(file->path) + 48;
-    file->temporary = fv_alloc(capacity);
+    file->temporary = fv_alloc(strlen(file->path) + TEMPORARY_NAME_SIZE);
     if (!file->temporary) {
         fv_free(file->path);
         *file = (fv_new_file){0};
         return fv_failure();
     }
 
-    int descriptor = create_temporary(file, capacity, replaces ? (int)(old.st_mode & 0777) : -1);
+    int descriptor = create_temporary(file, replaces ? (int)(old.st_mode & 0777) : -1);
     if (descriptor < 0) return fv_os_finish(file, fail_system("write"));
     file->stream = fdopen(descriptor, "wb");
     if (file->stream) return FV_OK;
     fv_status status = fail_system("write");
     close(descriptor);
-    unlink(file->temporary);
     return fv_os_finish(file, status);
 }
 
@@ -148,10 +171,17 @@ fv_status fv_os_finish(fv_new_file *file, fv_status status) {
     if (file->stream) {
         if (status == FV_OK && (fflush(file->stream) != 0 || !fv_native_sync(fileno(file->stream))))
             status = fail_system("write");
+        if (status == FV_OK && !file->is_named &&
+            take_temporary_name(file, fileno(file->stream), 0) < 0)
+            status = fail_system("write");
         if (fclose(file->stream) != 0 && status == FV_OK) status = fail_system("write");
         if (status == FV_OK && !fv_native_replace(file->temporary, file->path))
             status = fail_system("replace it");
-        if (status != FV_OK) unlink(file->temporary);
+    }
+    if (status != FV_OK && file->is_named) unlink(file->temporary);
+    if (status == FV_OK && file->stream) {
+        start_with_folder(file);
+        fv_native_sync_folder(file->temporary); /* or a power cut could undo the replacing */
     }
     fv_free(file->path);
     fv_free(file->temporary);

@@ -72,6 +72,7 @@ fv_status fv_os_read_at(FILE *file, uint64_t offset, void *bytes, size_t size);
 typedef struct fv_new_file {
     FILE *stream;
     char *path, *temporary;
+    bool is_named; /* as `temporary` says */
 } fv_new_file;
 
 fv_status fv_os_create(fv_new_file *file, const char *path);

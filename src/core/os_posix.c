@@ -118,6 +118,27 @@ int fv_native_create(const char *path, int mode) {
     return descriptor;
 }
 
+int fv_native_create_unnamed(const char *folder, int mode) {
+    int descriptor = -1;
+#ifdef O_TMPFILE
+    if (access("/proc/self/fd", F_OK) == 0)
+        descriptor = open(folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+#endif
+    (void)folder;
+    if (descriptor >= 0 && mode >= 0) fchmod(descriptor, (mode_t)mode);
+    return descriptor;
+}
+
+int fv_native_name(int descriptor, const char *path) {
+    char link[32];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
+    return linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0 ? descriptor : -1;
+}
+
+bool fv_native_is_separator(char character) {
+    return character == '/';
+}
+
 void fv_native_make_folder(const char *path) {
     mkdir(path, 0700);
 }
@@ -128,6 +149,13 @@ char *fv_native_target(const char *path) {
 
 bool fv_native_sync(int descriptor) {
     return fsync(descriptor) == 0;
+}
+
+void fv_native_sync_folder(const char *path) {
+    int folder = fv_native_open(path);
+    if (folder < 0) return;
+    fsync(folder);
+    close(folder);
 }
 
 bool fv_native_replace(const char *from, const char *to) {

@@ -103,6 +103,20 @@ int fv_native_create(const char *path, int mode) {
                  _S_IREAD | _S_IWRITE);
 }
 
+int fv_native_create_unnamed(const char *folder, int mode) {
+    (void)folder, (void)mode;
+    return -1;
+}
+
+int fv_native_name(int descriptor, const char *path) {
+    (void)descriptor, (void)path;
+    return -1;
+}
+
+bool fv_native_is_separator(char character) {
+    return character == '/' || character == '\\';
+}
+
 void fv_native_make_folder(const char *path) {
     _mkdir(path);
 }
@@ -113,6 +127,11 @@ char *fv_native_target(const char *path) {
 
 bool fv_native_sync(int descriptor) {
     return _commit(descriptor) == 0;
+}
+
+/* Replacing a file writes through. */
+void fv_native_sync_folder(const char *path) {
+    (void)path;
 }
 
 bool fv_native_replace(const char *from, const char *to) {

@@ -1,5 +1,6 @@
 #include "core/pool.h"
 
+#include "core/budget.h"
 #include "core/os.h"
 
 #include <string.h>
@@ -41,8 +42,7 @@ fv_pool *fv_pool_new(fv_queue *queue, bool pinned) {
 }
 
 static void free_block(fv_block *block) {
-    fv_device *device = block->pool->device;
-    device->class->release(device, block->handle);
+    fv_device_release(block->pool->device, block->handle, block->bytes);
     fv_free(block);
 }
 
@@ -111,10 +111,10 @@ static fv_block *new_block(fv_pool *pool, size_t bytes, int size_class) {
     fv_block *block = fv_alloc(sizeof *block);
     if (!block) return NULL;
     fv_saved_error before = fv_error_save();
-    *block = (fv_block){pool, NULL, device->class->allocate(device, bytes), bytes, size_class};
+    *block = (fv_block){pool, NULL, fv_device_allocate(device, bytes), bytes, size_class};
     if (!block->handle && free_caches(pool)) {
         fv_error_restore(&before);
-        block->handle = device->class->allocate(device, bytes);
+        block->handle = fv_device_allocate(device, bytes);
     }
     if (block->handle) return block;
     fv_free(block);

@@ -1,5 +1,6 @@
 #include "core/storage.h"
 
+#include "core/budget.h"
 #include "core/tape.h"
 
 /* Returns the new count. */
@@ -20,7 +21,7 @@ static void destroy(void *self) {
         if (class->order) class->order(fv_block_queue(storage->block), storage, true);
         fv_pool_give_back(storage->block);
     } else if (storage->handle) {
-        class->release(storage->device, storage->handle);
+        fv_device_release(storage->device, storage->handle, storage->bytes);
     }
     bool was_last = count_bytes(storage->device, -(long long)storage->bytes) == 0;
     /* Storage that never got its memory was never on the device. */
@@ -45,7 +46,7 @@ static fv_storage *new_storage(fv_context *ctx, size_t bytes, bool is_exact) {
         /* The queue's earlier work may still be using a recycled block. */
         atomic_init(&storage->writer, ctx->queue);
     } else {
-        storage->handle = storage->device->class->allocate(storage->device, bytes);
+        storage->handle = fv_device_allocate(storage->device, bytes);
     }
     if (!storage->handle) return NULL;
     storage->bytes = bytes;

@@ -3,6 +3,7 @@
 
 #include "core/table.h"
 #include "cudnn/banded_convolution.h"
+#include "gpu/convolution_parts.h"
 #include "gpu/kernels.h"
 #include "gpu/plain_convolution.h"
 
@@ -238,6 +239,8 @@ static fv_status run_in_cudnn(fv_context *ctx, const fv_op *op) {
 }
 
 fv_status fv_cuda_convolution(fv_context *ctx, const fv_op *op) {
+    if (fv_needs_parts(op, FV_CUDNN_MOST_VALUES))
+        return fv_convolve_in_parts(ctx, op, FV_CUDNN_MOST_VALUES);
     if (fv_bands_pay(ctx, op)) return fv_convolve_in_bands(ctx, op);
     fv_status status = fv_run_lead(ctx, &fv_depthwise, op);
     if (status == FV_ERROR_UNSUPPORTED) status = fv_run_lead(ctx, &fv_small_product, op);

@@ -6,7 +6,7 @@
 #include "cudnn/libraries.h"
 #include "gpu/gpu.h"
 
-enum { FV_STAGES = 8 };
+enum { FV_STAGES = 8, FV_CUDNN_MOST_VALUES = INT32_MAX };
 
 typedef struct fv_cuda_gpu {
     fv_gpu base;

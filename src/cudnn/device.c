@@ -4,6 +4,7 @@
 #include "cudnn/banded_convolution.h"
 #include "cudnn/compiler.h"
 #include "cudnn/cuda_gpu.h"
+#include "gpu/convolution_parts.h"
 
 #include <stdlib.h>
 
@@ -30,7 +31,8 @@ static fv_status run(fv_context *ctx, const fv_op *op) {
 static bool is_composite(fv_context *ctx, const fv_op *op) {
     fv_op_function function = function_for(op->kind);
     return function == fv_cuda_attention || function == fv_cuda_activation ||
-           fv_bands_pay(ctx, op) || fv_gpu_is_composite(op);
+           fv_needs_parts(op, FV_CUDNN_MOST_VALUES) || fv_bands_pay(ctx, op) ||
+           fv_gpu_is_composite(op);
 }
 
 static const fv_device_class device_class = {

@@ -1,6 +1,7 @@
 /* Choosing among cuDNN's engines for a graph. */
 #include "cudnn/backend.h"
 
+#include "core/budget.h"
 #include "core/table.h"
 #include "gpu/cache.h"
 
@@ -100,9 +101,10 @@ static fv_status run_trial(const void *job) {
 
 /* The workspace is not the pool's, which would keep one of every loser's size. */
 static bool time_plan(search *s, const fv_plan *plan, double *seconds) {
-    trial t = {s, plan, fv_cuda_allocate(s->ctx->device, (size_t)plan->workspace_bytes + 1)};
+    size_t bytes = (size_t)plan->workspace_bytes + 1;
+    trial t = {s, plan, fv_device_allocate(s->ctx->device, bytes)};
     fv_status status = t.workspace ? fv_cuda_time(s->ctx, run_trial, &t, seconds) : FV_ERROR_MEMORY;
-    if (t.workspace) fv_cuda_release(s->ctx->device, t.workspace);
+    if (t.workspace) fv_device_release(s->ctx->device, t.workspace, bytes);
     s->lacked_memory |= status == FV_ERROR_MEMORY;
     return status == FV_OK;
 }

@@ -44,7 +44,7 @@ static fv_result *run(const evaluation *e, const fv_layer *layer, const fv_path 
 static fv_result *run_alone(const evaluation *e, const fv_layer *layer, const fv_path *path,
                             fv_result **inputs, int count) {
     const fv_carry *carry = e->carry.before ? &e->carry : NULL;
-    bool needs_name = carry || e->ctx->tape || e->ctx->profiler;
+    bool needs_name = carry || e->ctx->tape || e->ctx->profiler || e->ctx->modes->find_nan;
     FV_SCOPED fv_buffer *name = needs_name ? path_text(path) : NULL;
     fv_result *result = NULL;
     if (name || !needs_name) result = fv_call_layer(e->ctx, layer, name, carry, inputs, count);

@@ -71,7 +71,7 @@ static fv_status check_finite(fv_context *ctx, const fv_optimizer *optimizer) {
         FV_TRY(fv_read(worker, total, FV_F64, &sum));
         if (!isfinite(sum))
             return fv_fail(
-                FV_ERROR_VALUE,
+                FV_ERROR_NOT_FINITE,
                 "training has diverged, so no checkpoint is written: \"%s\" is not finite",
                 fv_dict_name(optimizer->parameters, i));
     }

@@ -1,6 +1,7 @@
 #include "train/exchange.h"
 
 #include "core/backward.h"
+#include "core/deltas.h"
 #include "train/replicas.h"
 
 void fv_exchange_free(fv_exchange *x) {
@@ -149,6 +150,7 @@ fv_status fv_exchange_add(fv_step *step, fv_result *loss, fv_targets targets, fv
         FV_NEED(scale = fv_loss_scale(step->optimizer, step->ctx, loss->tensor->dtype));
         FV_NEED(start = fv_tensor_reshaped(scale, loss->tensor->shape));
     }
+    step->deltas->is_scaled = is_scaled;
     FV_TRY(count_parts(&f));
     step->pending.is_torn = !fv_defers_work(step->ctx);
     FV_TRY(fv_loss_add(step->ctx, buckets->vectors[0], step->loss, loss, targets));
@@ -205,17 +207,23 @@ static fv_status take_means(const fv_step *step) {
     return FV_OK;
 }
 
+fv_status fv_exchange_add_loss(const fv_step *step) {
+    FV_SCOPED fv_tensor *losses =
+        fv_tensor_part(step->exchange->buckets.vectors[0], 0, 0, FV_LOSS_TOTALS);
+    FV_SCOPED fv_tensor *totals =
+        losses ? fv_tensor_part(step->loss_totals, 0, 0, FV_LOSS_TOTALS) : NULL;
+    return FV_MAP(step->ctx, totals, "old + new", {"old", .tensor = totals},
+                  {"new", .tensor = losses});
+}
+
 fv_status fv_exchange_apply(fv_step *step, bool is_scaled) {
     const fv_exchange *x = step->exchange;
-    FV_SCOPED fv_tensor *losses = fv_tensor_part(x->buckets.vectors[0], 0, 0, FV_LOSS_TOTALS);
     FV_SCOPED_MEMORY fv_tensor **gradients =
         fv_alloc_zeros((size_t)x->buckets.part_count, sizeof *gradients);
-    FV_NEED(losses && gradients);
+    FV_NEED(gradients);
     for (int i = 0; i < x->buckets.part_count; i++)
         gradients[i] = x->is_reached[i] ? x->buckets.parts[i].gradient : NULL;
     if (!fv_loss_is_sum(step->loss)) FV_TRY(take_means(step));
-    FV_TRY(FV_MAP(step->ctx, step->loss_totals, "old + new", {"old", .tensor = step->loss_totals},
-                  {"new", .tensor = losses}));
     return fv_optimizer_apply(step->optimizer, step->ctx, gradients, is_scaled);
 }
 

@@ -31,7 +31,8 @@ fv_status fv_exchange_add(fv_step *step, fv_result *loss, fv_targets targets, fv
 fv_status fv_exchange_begin(fv_step *step, fv_status status, bool *has_batch);
 fv_status fv_exchange_finish(fv_step *step, fv_status status);
 
-/* The update, from the sums. */
+/* From the sums: adds the loss of all ranks to the step's totals, and updates the weights. */
+fv_status fv_exchange_add_loss(const fv_step *step);
 fv_status fv_exchange_apply(fv_step *step, bool is_scaled);
 
 /* Says what a step sends. */

@@ -12,6 +12,8 @@
 
 enum { ITERATIONS_IN_EPOCH = 20 }; /* of an optimizer that searches, unless it has a max_iter */
 
+#define SECONDS_BETWEEN_LOOKS 2.0 /* at the loss on a GPU, since each makes its host wait */
+
 typedef struct loop {
     const fv_fit_options *options;
     fv_step *step;
@@ -21,7 +23,7 @@ typedef struct loop {
     fv_run_state run;
     fv_progress progress;
     int64_t checked_steps; /* those of this epoch that the device is known to have done well */
-    double started;
+    double started, checked_at;
     bool stopped;                /* by on_report, or by an optimizer that searches */
     bool ends_step, has_stepped; /* the batch in hand is to, and one has */
     bool searches;
@@ -50,8 +52,16 @@ static fv_status fail_in_steps(const loop *l, int64_t first, int64_t last) {
 
 /* Waits for the steps so far. */
 static fv_status catch_up(loop *l) {
-    if (fv_step_collect_loss(l->step, l->run.loss) != FV_OK)
+    double totals[FV_STEP_TOTALS];
+    if (fv_step_collect_loss(l->step, totals) != FV_OK)
         return fail_in_steps(l, l->checked_steps + 1, l->run.step);
+    if (!isfinite(totals[FV_LOSS_SUM])) {
+        int64_t step = l->checked_steps + (int64_t)totals[FV_SOUND_STEPS] + 1;
+        fv_fail(FV_ERROR_NOT_FINITE, "the loss is not finite");
+        return fail_in_steps(l, step, step);
+    }
+    for (int i = 0; i < FV_LOSS_TOTALS; i++) l->run.loss[i] += totals[i];
+    l->checked_at = fv_os_seconds();
     l->checked_steps = l->run.step;
     return FV_OK;
 }
@@ -165,14 +175,39 @@ static fv_status take_iteration(loop *l, bool *has_ended) {
     return FV_OK;
 }
 
-static fv_status save(void *state) {
-    const loop *l = state;
-    return fv_run_save(&l->run, l->step, l->options, fv_data_size(l->batches.data));
+typedef struct saving {
+    const loop *loop;
+    const char *path;
+} saving;
+
+static fv_status write_run(void *state) {
+    const saving *s = state;
+    const loop *l = s->loop;
+    return fv_run_save(&l->run, l->step, l->options, fv_data_size(l->batches.data), s->path);
+}
+
+static fv_status save(loop *l, const char *path) {
+    FV_TRY(fv_cluster_settle(l->options->cluster, catch_up(l), "about to save"));
+    saving s = {l, path};
+    return l->searches ? fv_descent_rewound(&l->descent, write_run, &s) : write_run(&s);
 }
 
 static bool is_over(const loop *l) {
     return l->stopped || l->run.epoch >= l->options->epochs ||
            fv_stopping_is_due(&l->run.stopping, l->options, l->run.epoch);
+}
+
+static fv_status heed_interruption(loop *l, bool has_saved) {
+    const fv_fit_options *options = l->options;
+    if (!options->is_interrupted || is_over(l)) return FV_OK;
+    bool is_asked = options->is_interrupted(options->user);
+    FV_TRY(fv_cluster_meet(options->cluster, FV_OK, (fv_agenda){.title = "going on"}, &is_asked));
+    if (!is_asked) return FV_OK;
+    const char *path = options->interrupt_checkpoint;
+    if (!path && !has_saved) path = options->checkpoint;
+    FV_TRY(fv_cluster_settle(options->cluster, path ? save(l, path) : catch_up(l), "interrupted"));
+    return fv_fail(FV_ERROR_INTERRUPTED, "interrupted before epoch %lld, step %lld",
+                   (long long)l->run.epoch + 1, (long long)l->run.step + 1);
 }
 
 /* The checkpoint comes last, so that it has what on_report changed. */
@@ -184,6 +219,9 @@ static fv_status advance(loop *l, bool *finished) {
         fv_cluster_settle(cluster, status, "failing"); /* now, since each rank names the step */
         return fail_next_step(l);
     }
+    const fv_context *ctx = l->step->ctx;
+    if (ctx == ctx->host || fv_os_seconds() - l->checked_at >= SECONDS_BETWEEN_LOOKS)
+        FV_TRY(catch_up(l));
     FV_TRY(tell(l, *finished));
     if (*finished) {
         run->epoch++;
@@ -192,9 +230,9 @@ static fv_status advance(loop *l, bool *finished) {
     }
     int64_t every = l->options->checkpoint_every;
     bool is_due = every > 0 ? run->steps_in_all % every == 0 : *finished;
-    if (!l->options->checkpoint || !(is_due || is_over(l))) return FV_OK;
-    FV_TRY(fv_cluster_settle(cluster, catch_up(l), "about to save"));
-    return l->searches ? fv_descent_rewound(&l->descent, save, l) : save(l);
+    bool saves = l->options->checkpoint && (is_due || is_over(l));
+    if (saves) FV_TRY(save(l, l->options->checkpoint));
+    return heed_interruption(l, saves);
 }
 
 /* To a search all epochs are the first, so that its objective never changes. */

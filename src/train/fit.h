@@ -35,6 +35,6 @@ fv_status fv_run_share(const fv_run_state *run, fv_step *step, const fv_fit_opti
 
 /* On rank 0 alone. */
 fv_status fv_run_save(const fv_run_state *run, fv_step *step, const fv_fit_options *options,
-                      int64_t items);
+                      int64_t items, const char *path);
 
 #endif

@@ -81,6 +81,8 @@ fv_status fv_fit_check_options(const fv_fit_options *options) {
     FV_TRY(check_needs("checkpoint_every", options->checkpoint_every > 0, "checkpoint",
                        options->checkpoint));
     if (options->checkpoint) FV_TRY(fv_checkpoint_check_name(options->checkpoint));
+    if (options->interrupt_checkpoint)
+        FV_TRY(fv_checkpoint_check_name(options->interrupt_checkpoint));
     return check_validation(options);
 }
 

@@ -53,7 +53,7 @@ static fv_status put_fields(fv_dict *tensors, const field *fields, const void *v
 }
 
 fv_status fv_run_save(const fv_run_state *run, fv_step *step, const fv_fit_options *options,
-                      int64_t items) {
+                      int64_t items, const char *path) {
     if (!fv_is_first_rank(options->cluster)) return FV_OK;
     FV_SCOPED fv_dict *tensors = fv_dict_new();
     FV_NEED(tensors);
@@ -64,8 +64,7 @@ fv_status fv_run_save(const fv_run_state *run, fv_step *step, const fv_fit_optio
     for (int64_t i = 0; best && i < fv_dict_count(best); i++)
         FV_TRY(fv_checkpoint_put(tensors, "best/", fv_dict_name(best, i),
                                  fv_ref(fv_dict_at(best, i))));
-    return fv_checkpoint_write(step->ctx, step->network, step->optimizer, tensors,
-                               options->checkpoint);
+    return fv_checkpoint_write(step->ctx, step->network, step->optimizer, tensors, path);
 }
 
 typedef struct resumption {
@@ -152,8 +151,9 @@ static fv_status check_writable(const char *path) {
 
 fv_status fv_run_begin(fv_run_state *run, fv_step *step, const fv_fit_options *options,
                        int64_t items) {
-    if (options->checkpoint && fv_is_first_rank(options->cluster))
-        FV_TRY(check_writable(options->checkpoint));
+    const char *paths[] = {options->checkpoint, options->interrupt_checkpoint};
+    for (int i = 0; fv_is_first_rank(options->cluster) && i < FV_LENGTH(paths); i++)
+        if (paths[i]) FV_TRY(check_writable(paths[i]));
     FV_SCOPED fv_buffer *json = fv_optimizer_json(step->optimizer);
     FV_NEED(json);
     *run = (fv_run_state){.first_options = hash_of(json->data), .stopping.best_epoch = -1};
@@ -171,6 +171,8 @@ fv_status fv_run_share(const fv_run_state *run, fv_step *step, const fv_fit_opti
                               options->epochs,
                               options->report_every,
                               options->patience,
+                              options->is_interrupted ? 1 + (options->interrupt_checkpoint != NULL)
+                                                      : 0,
                               options->checkpoint ? options->checkpoint_every : -1,
                               options->validation ? fv_data_size(options->validation) : 0};
     fv_agenda agenda = {"starting to train",
@@ -179,5 +181,5 @@ fv_status fv_run_share(const fv_run_state *run, fv_step *step, const fv_fit_opti
     FV_TRY(fv_cluster_meet(options->cluster, FV_OK, agenda, NULL));
     FV_TRY(fv_step_share(step, options->cluster));
     if (!options->checkpoint || fv_os_exists(options->checkpoint)) return FV_OK;
-    return fv_run_save(run, step, options, items);
+    return fv_run_save(run, step, options, items, options->checkpoint);
 }

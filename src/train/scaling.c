@@ -39,6 +39,7 @@ fv_status fv_accumulate_scaled(fv_optimizer *optimizer, fv_result *loss, fv_delt
     FV_SCOPED fv_tensor *divisor = fv_loss_scale(optimizer, ctx, loss->tensor->dtype);
     FV_SCOPED fv_tensor *factor = fv_tensor_reshaped(divisor, loss->tensor->shape);
     FV_NEED(factor);
+    scaled->is_scaled = true;
     FV_TRY(fv_accumulate(loss, scaled, factor));
     fv_status status = fv_deltas_add_divided(deltas, ctx, scaled, divisor);
     deltas->is_scaled = true;

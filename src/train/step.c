@@ -29,7 +29,7 @@ fv_step *fv_step_make(fv_context *ctx, fv_layer *network, fv_layer *loss, fv_opt
     step->is_capturable = fv_is_capturable(network) && fv_is_capturable(loss);
     step->faults = fv_reported_faults(ctx);
     step->deltas = fv_deltas_new();
-    step->loss_totals = fv_filled(ctx, FV_F64, FV_SHAPE(FV_LOSS_TOTALS), 0);
+    step->loss_totals = fv_filled(ctx, FV_F64, FV_SHAPE(FV_STEP_TOTALS), 0);
     if (!step->deltas || !step->loss_totals || fv_to(network, ctx) != FV_OK ||
         fv_to(loss, ctx) != FV_OK)
         return NULL;
@@ -84,14 +84,29 @@ static fv_status find_gradients(fv_step *step, fv_tensor *const *batch, int coun
     return fv_loss_add(step->ctx, step->loss_totals, step->loss, loss, targets);
 }
 
+/* The host then learns from one late read which step went wrong. */
+static fv_status count_if_sound(const fv_step *step) {
+    FV_SCOPED fv_tensor *sum = fv_tensor_item(step->loss_totals, FV_LOSS_SUM);
+    FV_SCOPED fv_tensor *count = sum ? fv_tensor_item(step->loss_totals, FV_SOUND_STEPS) : NULL;
+    return FV_MAP(step->ctx, count, "count + (0 * sum == 0)", {"count", .tensor = count},
+                  {"sum", .tensor = sum});
+}
+
+static fv_status update_from_sums(fv_step *step) {
+    if (step->exchange) FV_TRY(fv_exchange_add_loss(step));
+    FV_TRY(count_if_sound(step));
+    if (step->exchange) return fv_exchange_apply(step, is_scaled(step));
+    return fv_optimizer_apply(step->optimizer, step->ctx, step->pending.gradients, is_scaled(step));
+}
+
 static fv_status do_work(fv_step *step, fv_work work, fv_tensor *const *batch, int count) {
-    if (work == FV_WORK_UPDATE && step->exchange) return fv_exchange_apply(step, is_scaled(step));
-    if (work == FV_WORK_UPDATE)
-        return fv_optimizer_apply(step->optimizer, step->ctx, step->pending.gradients,
-                                  is_scaled(step));
+    if (work == FV_WORK_UPDATE) return update_from_sums(step);
     FV_SCOPED fv_tensor *weight = NULL;
     FV_TRY(find_gradients(step, batch, count, work == FV_WORK_BATCH ? &weight : NULL));
-    if (work == FV_WORK_BOTH) return fv_optimizer_step(step->optimizer, step->deltas);
+    if (work == FV_WORK_BOTH) {
+        FV_TRY(count_if_sound(step));
+        return fv_optimizer_step(step->optimizer, step->deltas);
+    }
     if (step->exchange) return FV_OK;
     return fv_pending_add(&step->pending, step->ctx, step->optimizer, step->deltas, weight);
 }
@@ -128,7 +143,8 @@ static fv_status drop_spoilt(fv_step *step) {
 static fv_status queue(fv_step *step, fv_work work, fv_tensor *const *batch, int count) {
     FV_TRY(fv_check_not_replaced(step->network, step->replacements, "step"));
     FV_TRY(fv_optimizer_check_current(step->optimizer));
-    return step->is_capturable && step->ctx->device->class->begin_recording
+    return step->is_capturable && step->ctx->device->class->begin_recording &&
+                   !step->ctx->modes->find_nan
                ? fv_step_run_captured(step, work, batch, count)
                : fv_step_run_eagerly(step, work, batch, count);
 }
@@ -194,16 +210,13 @@ fv_status fv_step_update(fv_step *step) {
 
 fv_status fv_step_collect_loss(fv_step *step, double *totals) {
     FV_TRY(drop_spoilt(step));
-    double latest[FV_LOSS_TOTALS];
-    FV_TRY(fv_read(step->ctx, step->loss_totals, FV_F64, latest));
-    FV_TRY(restart_loss(step));
-    for (int i = 0; i < FV_LOSS_TOTALS; i++) totals[i] += latest[i];
-    return FV_OK;
+    FV_TRY(fv_read(step->ctx, step->loss_totals, FV_F64, totals));
+    return restart_loss(step);
 }
 
 fv_status fv_step_loss(fv_step *step, double *loss) {
     FV_NEED(FV_IS(step, STEP) && FV_GIVEN(loss));
-    double totals[FV_LOSS_TOTALS] = {0};
+    double totals[FV_STEP_TOTALS] = {0};
     FV_TRY(fv_step_collect_loss(step, totals));
     *loss = fv_mean_loss(totals);
     return FV_OK;

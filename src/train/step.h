@@ -13,6 +13,9 @@ enum { FV_CAPTURE_LIMIT = 4 };
  * the two together need none. */
 typedef enum fv_work { FV_WORK_BATCH = 1, FV_WORK_UPDATE = 2, FV_WORK_BOTH = 3 } fv_work;
 
+/* After the totals of the loss, a step counts its updates for as long as those are finite. */
+enum { FV_SOUND_STEPS = FV_LOSS_TOTALS, FV_STEP_TOTALS };
+
 typedef struct fv_capture fv_capture;
 typedef struct fv_exchange fv_exchange;
 
@@ -46,7 +49,7 @@ void fv_step_drop_captures(fv_step *step);
 /* Changes whenever a batch is added to those that wait for an update. */
 uint64_t fv_step_sums_version(const fv_step *step);
 
-/* As fv_step_loss, but adds to FV_LOSS_TOTALS numbers. */
+/* As fv_step_loss, but gives the FV_STEP_TOTALS numbers. */
 fv_status fv_step_collect_loss(fv_step *step, double *totals);
 
 #endif

@@ -74,7 +74,7 @@ TEST(a_resumed_run_keeps_the_history_up_to_its_checkpoint) {
 TEST(a_run_that_diverges_leaves_its_history_and_a_valid_curve) {
     EXPECT_EXIT(TRAIN("--optimizer={\"type\": \"sgd\", \"lr\": 1e30}", "--history", HISTORY,
                       "--plot", PLOT),
-                1, "diverged");
+                1, "the loss is not finite");
     FV_SCOPED fv_buffer *history = bytes_of_file(HISTORY), *plot = bytes_of_file(PLOT);
     REQUIRE(history && plot);
     EXPECT(strstr(history->data, HEADER "1,0."));

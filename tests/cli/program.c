@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <math.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,33 +19,45 @@ static void read_and_close(FILE *file, char *text) {
     fclose(file);
 }
 
-static int exit_status(const char *stdout_path, char *const *argv, FILE *out, FILE *err) {
-    if (!getenv("FOVEA_STRICT")) test_set_variable("FOVEA_STRICT", "1");
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, fileno(out), STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, fileno(err), STDERR_FILENO);
-    if (stdout_path)
-        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, stdout_path,
-                                         O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    pid_t child;
-    int status;
-    bool ended = posix_spawnp(&child, argv[0], &actions, NULL, argv, environ) == 0 &&
-                 waitpid(child, &status, 0) == child && WIFEXITED(status);
-    posix_spawn_file_actions_destroy(&actions);
-    return ended ? WEXITSTATUS(status) : -1;
-}
-
-outcome run_command(const char *stdout_path, const char *const *start, const char *const *words) {
+child start_command(const char *stdout_path, const char *const *start, const char *const *words) {
     char *argv[MAX_WORDS] = {0};
     int count = 0;
     while (*start) argv[count++] = (char *)*start++;
     while (*words && count < MAX_WORDS - 1) argv[count++] = (char *)*words++;
-    FILE *out = tmpfile(), *err = tmpfile();
-    outcome run = {.status = out && err ? exit_status(stdout_path, argv, out, err) : -1};
-    read_and_close(out, run.out);
-    read_and_close(err, run.err);
+    child c = {.out = tmpfile(), .err = tmpfile()};
+    if (!c.out || !c.err) return c;
+    if (!getenv("FOVEA_STRICT")) test_set_variable("FOVEA_STRICT", "1");
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, fileno(c.out), STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, fileno(c.err), STDERR_FILENO);
+    if (stdout_path)
+        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, stdout_path,
+                                         O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    posix_spawnattr_t attributes;
+    sigset_t all;
+    sigfillset(&all); /* a shell has its background jobs ignore Ctrl-C */
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+    if (posix_spawnp(&c.id, argv[0], &actions, &attributes, argv, environ) != 0) c.id = 0;
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return c;
+}
+
+outcome wait_for_child(child c) {
+    int status = 0;
+    bool has_ended = c.id > 0 && waitpid(c.id, &status, 0) == c.id;
+    outcome run = {.status = has_ended && WIFEXITED(status) ? WEXITSTATUS(status) : -1,
+                   .signal = has_ended && WIFSIGNALED(status) ? WTERMSIG(status) : 0};
+    read_and_close(c.out, run.out);
+    read_and_close(c.err, run.err);
     return run;
+}
+
+outcome run_command(const char *stdout_path, const char *const *start, const char *const *words) {
+    return wait_for_child(start_command(stdout_path, start, words));
 }
 
 outcome run_program(const char *stdout_path, const char *const *words) {

@@ -4,10 +4,13 @@
 
 #include "support/test.h"
 
+#include <sys/types.h>
+
 enum { PRINTED_SIZE = 8192 };
 
 typedef struct outcome {
     int status; /* -1 if it did not start, or did not end by itself */
+    int signal; /* that ended it, or 0 */
     char out[PRINTED_SIZE], err[PRINTED_SIZE];
 } outcome;
 
@@ -17,6 +20,14 @@ outcome run_program(const char *stdout_path, const char *const *words);
 
 /* The same for any command, in two lists. */
 outcome run_command(const char *stdout_path, const char *const *start, const char *const *words);
+
+/* The same in two halves. */
+typedef struct child {
+    pid_t id; /* 0 if it did not start */
+    FILE *out, *err;
+} child;
+child start_command(const char *stdout_path, const char *const *start, const char *const *words);
+outcome wait_for_child(child c);
 
 #define FOVEA_INTO(stdout_path, ...) run_program(stdout_path, (const char *[]){__VA_ARGS__, NULL})
 #define FOVEA(...) FOVEA_INTO(NULL, __VA_ARGS__)

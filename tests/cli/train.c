@@ -151,7 +151,7 @@ TEST(train_that_diverges_leaves_the_old_model) {
     outcome run = FOVEA_ON_DEVICE("train", model, "--data", file_of_regression(), "--out", model,
                                   "--loss", "mse_loss", "--epochs", "1000", "--optimizer",
                                   "{\"type\": \"sgd\", \"lr\": 1e30}");
-    EXPECT_EXIT(run, 1, "training diverged, so nothing is saved: \"weight\" is not finite");
+    EXPECT_EXIT(run, 1, "epoch 2, step 1: the loss is not finite, so the model is not saved; try");
     FV_SCOPED fv_tensor *weight = saved_weight(model, "weight");
     EXPECT_VALUES(weight, 0, 1, 2, 3, 4);
 }
@@ -162,7 +162,7 @@ TEST(train_names_a_nan_in_its_data) {
                         {"target", TENSOR(FV_F32, FV_SHAPE(2, 2), 1, 2, 3, NAN)});
     EXPECT_EXIT(FOVEA_ON_DEVICE("train", file_of_dense_model(), "--data", data, "--out",
                                 test_path("out.json"), "--loss", "mse_loss"),
-                1, "nothing is saved: \"target\" is not finite: element 3 is nan");
+                1, "not saved; in the data: \"target\" is not finite: element 3 is nan");
 }
 
 static outcome train_regression(const char *out, const char *epochs, const char *flag,
@@ -259,16 +259,15 @@ TEST(train_saves_no_running_statistics_that_have_overflowed) {
     const char *model =
         file_of_text("norm.json", "{\"fovea\": 1, \"type\": \"batch_norm\", \"num_features\": 1}");
     const char *data =
-        FILE_OF_TENSORS("data", {"input.0", TENSOR(FV_F32, FV_SHAPE(5, 1), 1e6, 0, 1, 2, 3)},
+        FILE_OF_TENSORS("data", {"input.0", TENSOR(FV_F32, FV_SHAPE(5, 1), 1e30, 0, 1, 2, 3)},
                         {"target", TENSOR(FV_F32, FV_SHAPE(5, 1), 0, 0, 0, 0, 0)});
     const char *last[] = {"--epochs=1", "--checkpoint"};
     for (int i = 0; i < 2; i++)
         EXPECT_EXIT(FOVEA("train", model, "--data", data, "--out", test_path("out.json"),
-                          "--loss=mse_loss", "--precision=f16", "--batch=2", "--drop-last",
-                          "--no-shuffle", "--optimizer", "{\"type\": \"sgd\", \"loss_scale\": 1}",
-                          "--device", test_device(), last[i],
+                          "--loss=mse_loss", "--batch=2", "--drop-last", "--no-shuffle",
+                          "--optimizer=sgd", "--device", test_device(), last[i],
                           i ? test_path("run.safetensors") : NULL),
-                    1, "\"running_mean\" is not finite");
+                    1, "\"running_var\" is not finite");
 }
 
 #ifdef FOVEA_PNG

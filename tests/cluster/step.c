@@ -74,7 +74,7 @@ static fv_status run_share(fv_step *step, fv_cluster *cluster, int64_t items, in
 DEVICE_TEST(a_loop_of_ones_own_follows_one_process_through_freezing) {
     IN_RANKS(1, 2);
     FV_SCOPED fv_cluster *cluster = fv_cluster_join("bucket_bytes=1024");
-    int64_t width = test_on_cuda() ? 2048 : 32, items = test_on_cuda() ? 1023 : 9;
+    int64_t width = test_on_cuda() ? 2048 : 32, items = test_on_cuda() ? 4097 : 9;
     SCOPED_TRAINER alone =
         deep_trainer(cluster, fv_activation(FV_TANH, NULL), width, "precision=f64");
     SCOPED_TRAINER joint =

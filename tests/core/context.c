@@ -38,7 +38,7 @@ TEST(bad_context_options_name_their_cause_and_change_nothing) {
     EXPECT_FAILS(fv_context_set(ctx, "device=cpu"), FV_ERROR_OPTION, "keeps its device");
     EXPECT_FAILS(fv_context_set(ctx, "training=true, seed=x"), FV_ERROR_OPTION, "seed must be");
     EXPECT(!fv_context_training(ctx));
-    EXPECT(fv_context_count(ctx, FV_COUNT_PEAK_BYTES + 1) == -1);
+    EXPECT(fv_context_count(ctx, FV_COUNT_HELD_BYTES + 1) == -1);
 }
 
 TEST(the_environment_gives_defaults_and_options_overrule_it) {

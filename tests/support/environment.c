@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_VARIABLES = 16 };
+enum { MAX_VARIABLES = 32 };
 
 static struct { char *name, *value; } originals[MAX_VARIABLES];
 static int changed_count;
@@ -25,6 +25,11 @@ static void remember(const char *name) {
 void test_set_variable(const char *name, const char *value) {
     remember(name);
     assign(name, value);
+}
+
+bool test_is_thorough(void) {
+    const char *value = getenv("FOVEA_TEST_THOROUGH");
+    return value && strcmp(value, "1") == 0;
 }
 
 void test_restore_variables(void) {

@@ -51,6 +51,9 @@ bool test_has_gpu(void);
  * On OpenCL it is not strict for a test with "sparse" in its name or its file's. */
 fv_context *test_context(const char *options);
 
+/* Whether FOVEA_TEST_THOROUGH=1 asks for the long form of the tests that have one. */
+bool test_is_thorough(void);
+
 /* Reports the test as skipped; the test then returns. */
 void test_skip(const char *reason);
 

@@ -266,8 +266,8 @@ DEVICE_TEST(a_run_that_diverged_keeps_its_last_checkpoint) {
     SCOPED_TRAINER t = bowl_trainer("sgd", NULL);
     REQUIRE_OK(fv_checkpoint_save(t.ctx, t.net, t.optimizer, checkpoint_path()));
     REQUIRE_OK(fv_tensor_write(train_weight(t.net, "weight"), FV_F64, (double[]){INFINITY}, 1));
-    EXPECT_FAILS(fv_checkpoint_save(t.ctx, t.net, t.optimizer, checkpoint_path()), FV_ERROR_VALUE,
-                 "\"weight\" is not finite");
+    EXPECT_FAILS(fv_checkpoint_save(t.ctx, t.net, t.optimizer, checkpoint_path()),
+                 FV_ERROR_NOT_FINITE, "\"weight\" is not finite");
     REQUIRE_OK(fv_load_weights(t.net, checkpoint_path()));
     EXPECT_VALUES(train_weight(t.net, "weight"), 0, 1);
 }

@@ -2,7 +2,13 @@
 
 #include <math.h>
 
-enum { MOST_ITEMS = 256, MOST_VALUES = 4 * MOST_ITEMS * TRAIN_FEATURES };
+/* Returns them, to be freed. */
+static double *values_of(const fv_tensor *tensor) {
+    int64_t count = tensor ? fv_tensor_count(tensor) : 0;
+    FV_SCOPED_MEMORY double *values = fv_alloc_zeros((size_t)count, sizeof *values);
+    return values && fv_tensor_read(tensor, FV_F64, values, count) == FV_OK ? fv_steal(&values)
+                                                                            : NULL;
+}
 
 fv_layer *train_classifier(void) {
     return FV_SEQUENTIAL(fv_dense(TRAIN_FEATURES, 8, "name=hidden"), fv_activation(FV_TANH, NULL),
@@ -14,9 +20,10 @@ fv_tensor *train_inputs(int64_t count, int seed) {
 }
 
 fv_tensor *train_labels(const fv_tensor *inputs) {
-    double values[MOST_VALUES];
-    int64_t labels[MOST_ITEMS] = {0}, count = fv_tensor_shape(inputs).dims[0];
-    if (fv_tensor_read(inputs, FV_F64, values, MOST_VALUES) != FV_OK) return NULL;
+    FV_SCOPED_MEMORY double *values = values_of(inputs);
+    int64_t count = values ? fv_tensor_shape(inputs).dims[0] : 0;
+    FV_SCOPED_MEMORY int64_t *labels = fv_alloc_zeros((size_t)count, sizeof *labels);
+    if (!values || !labels) return NULL;
     for (int64_t i = 0; i < count; i++) {
         const double *row = values + i * TRAIN_FEATURES;
         for (int j = 1; j < TRAIN_CLASSES; j++)
@@ -38,13 +45,13 @@ fv_tensor *train_weight(fv_layer *layer, const char *name) {
 
 double train_weight_distance(fv_layer *a, fv_layer *b) {
     FV_SCOPED fv_dict *parameters = fv_layer_parameters(a);
-    double largest = 0, left[MOST_VALUES], right[MOST_VALUES];
+    double largest = 0;
     for (int64_t i = 0; i < fv_dict_count(parameters); i++) {
         const char *name = fv_dict_name(parameters, i);
         const fv_tensor *weight = train_weight(a, name);
-        if (fv_tensor_read(weight, FV_F64, left, MOST_VALUES) != FV_OK ||
-            fv_tensor_read(train_weight(b, name), FV_F64, right, MOST_VALUES) != FV_OK)
-            return NAN;
+        const fv_tensor *other = train_weight(b, name);
+        FV_SCOPED_MEMORY double *left = values_of(weight), *right = values_of(other);
+        if (!left || !right || fv_tensor_count(weight) != fv_tensor_count(other)) return NAN;
         for (int64_t j = 0; j < fv_tensor_count(weight); j++) {
             if (isnan(left[j] - right[j])) return NAN;
             largest = fmax(largest, fabs(left[j] - right[j]));
