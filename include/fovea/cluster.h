@@ -2,8 +2,9 @@
  * docs/cluster.md has more.
  *
  * A call that is "joint" must be made by every rank, in the same order, and waits for the others.
- * If it fails on one rank it fails on all, with that rank's code and message. One thread at a time
- * may use a process's clusters. */
+ * If it fails on one rank it fails on all, with that rank's code and message. But a rank on which
+ * MPI fails, or a GPU that NCCL links, fails alone with FV_ERROR_CLUSTER, and its exit ends the
+ * job. One thread at a time may use a process's clusters. */
 #ifndef FOVEA_CLUSTER_H
 #define FOVEA_CLUSTER_H
 

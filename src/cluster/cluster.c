@@ -16,6 +16,8 @@ static void destroy(void *self) {
     if (!cluster->is_in_job) return;
     fv_cluster_part(cluster);
     bool is_sound = !fv_mpi_has_ended() && !cluster->has_failed;
+    if (cluster->link && !cluster->has_failed)
+        cluster->linked->class->link->close(cluster->linked, cluster->link);
     if (is_sound) fv_mpi.Comm_free(&cluster->machine);
     if (is_sound) fv_mpi.Comm_free(&cluster->everyone);
     fv_mpi_leave(is_sound);

@@ -16,10 +16,12 @@ struct fv_cluster {
     bool is_in_job; /* else nothing is ever sent */
     void *everyone; /* MPI's communicators */
     void *machine;
+    fv_device *linked;  /* the GPU that `link` starts from */
+    void *link;         /* not a step's, since closing it waits for the other ranks */
     bool knows_failure; /* the last meeting brought one, so it need not be told again */
     bool has_agreed;    /* it came from another rank's fv_cluster_agree, which this one's matches */
     bool is_closed;     /* a rank has left */
-    bool has_failed;    /* a call to MPI has */
+    bool has_failed;    /* a call to MPI has, or this rank has given up */
 };
 
 /* These three take NULL for a process that works alone. */
@@ -50,6 +52,10 @@ fv_status fv_cluster_meet(fv_cluster *cluster, fv_status status, fv_agenda agend
 
 /* A meeting with nothing to compare, which is left out for a failure that all know of. */
 fv_status fv_cluster_settle(fv_cluster *cluster, fv_status status, const char *title);
+
+/* For a failure of a linked GPU. The other ranks may be waiting for that GPU, where no meeting
+ * reaches them, so this one waits for them no more, and its exit ends the job. */
+fv_status fv_cluster_give_up(fv_cluster *cluster);
 
 /* The last meeting, at which a rank says that it leaves. */
 void fv_cluster_part(fv_cluster *cluster);

@@ -22,12 +22,20 @@ static void unload(fv_courier *c) {
 
 void fv_courier_close(fv_courier *c) {
     fv_unref(c->side); /* which waits for its work */
-    if (c->link) class_of(c)->link->close(c->ctx->device, c->link);
     if (c->summed) class_of(c)->drop_mark(c->ctx->device, c->summed);
     unload(c);
 }
 
-/* Leaves the link NULL on all ranks, or on none. Two ranks on one card cannot have one. */
+static fv_status open_link(fv_cluster *cluster, fv_device *device, fv_invitation *invitation) {
+    FV_TRY(fv_cluster_broadcast(cluster, 0, invitation, sizeof *invitation));
+    cluster->linked = device;
+    fv_status status =
+        device->class->link->open(device, invitation, cluster->rank, cluster->size, &cluster->link);
+    return status == FV_OK ? FV_OK : fv_cluster_give_up(cluster);
+}
+
+/* Leaves the link NULL on all ranks, or on none. Two ranks on one card cannot have one, and a
+ * cluster has just one. */
 static fv_status try_link(fv_courier *c) {
     const fv_link_class *class = class_of(c)->link;
     fv_cluster *cluster = c->cluster;
@@ -35,25 +43,27 @@ static fv_status try_link(fv_courier *c) {
     fv_invitation invitation = {0};
     uint64_t card = 0;
     bool is_barred = !class || class->identify(c->ctx->device, &card) != FV_OK ||
-                     (cluster->rank == 0 && class->invite(&invitation) != FV_OK);
+                     (cluster->link ? cluster->linked != c->ctx->device
+                                    : cluster->rank == 0 && class->invite(&invitation) != FV_OK);
     fv_error_restore(&callers_error);
     int on_card;
     FV_TRY(fv_cluster_count_alike(cluster, card, &on_card));
     is_barred |= on_card > 1;
     FV_TRY(fv_cluster_meet(cluster, FV_OK, (fv_agenda){.title = "linking its GPU"}, &is_barred));
     if (is_barred || !class) return FV_OK;
-    FV_TRY(fv_cluster_broadcast(cluster, 0, &invitation, sizeof invitation));
-    return class->open(c->ctx->device, &invitation, cluster->rank, cluster->size, &c->link);
+    if (!cluster->link) FV_TRY(open_link(cluster, c->ctx->device, &invitation));
+    c->link = cluster->link;
+    return FV_OK;
 }
 
 fv_status fv_courier_open(fv_courier *c, fv_cluster *cluster, fv_context *ctx) {
     *c = (fv_courier){.cluster = cluster, .ctx = ctx};
-    bool is_on_host = ctx == ctx->host;
-    bool is_ready = is_on_host || (c->side = fv_context_for_copy(ctx->device));
+    bool is_plain_cpu = ctx == ctx->host && !class_of(c)->link;
+    bool is_ready = is_plain_cpu || (c->side = fv_context_for_copy(ctx->device));
     FV_TRY(fv_cluster_meet(cluster, is_ready ? FV_OK : fv_failure(),
                            (fv_agenda){.title = "sharing a step"}, NULL));
     fv_status status = try_link(c);
-    if (status == FV_OK && !is_on_host && !c->link)
+    if (status == FV_OK && !is_plain_cpu && !c->link)
         status = fv_context_fall_back(ctx, "the sum over ranks, without NCCL or a GPU for each,");
     return fv_cluster_settle(cluster, status, "sharing a step");
 }
@@ -128,14 +138,14 @@ static fv_status await_filling(const fv_courier *c, const fv_parcel *parcel) {
     return parcel->filled ? class_of(c)->await(c->side->queue, parcel->filled) : FV_OK;
 }
 
-static void sum_by_link(fv_courier *c, fv_saved_error *first) {
+static fv_status sum_by_link(fv_courier *c) {
     const fv_device_class *class = class_of(c);
     for (const fv_parcel *parcel = c->parcels; parcel < c->parcels + c->count; parcel++) {
-        keep_first(first, await_filling(c, parcel));
-        keep_first(first, class->link->sum(c->side->queue, c->link, parcel->bucket));
+        FV_TRY(await_filling(c, parcel));
+        FV_TRY(class->link->sum(c->side->queue, c->link, parcel->bucket));
     }
-    keep_first(first, class->mark(c->side->queue, &c->summed));
-    if (c->summed) keep_first(first, class->await(c->ctx->queue, c->summed));
+    FV_TRY(class->mark(c->side->queue, &c->summed));
+    return class->await(c->ctx->queue, c->summed);
 }
 
 static fv_status fetch(const fv_courier *c, const fv_parcel *parcel) {
@@ -160,7 +170,10 @@ static void sum_by_mpi(fv_courier *c, fv_saved_error *first) {
 
 fv_status fv_courier_finish(fv_courier *c) {
     fv_saved_error first = {0};
-    (c->link ? sum_by_link : sum_by_mpi)(c, &first);
+    if (!c->link)
+        sum_by_mpi(c, &first);
+    else if (sum_by_link(c) != FV_OK)
+        keep_first(&first, fv_cluster_give_up(c->cluster));
     c->is_sending = false;
     if (first.code != FV_OK) fv_error_restore(&first);
     return first.code;

@@ -20,8 +20,8 @@ typedef struct fv_courier {
     fv_cluster *cluster; /* borrowed, like `ctx` */
     fv_context *ctx;
     fv_context *side; /* has the second queue */
-    void *link;
-    void *summed; /* a mark on that queue */
+    void *link;       /* the cluster's, or NULL */
+    void *summed;     /* a mark on that queue */
     fv_parcel *parcels;
     void **requests; /* MPI's, for each parcel */
     int count, sent;

@@ -27,6 +27,14 @@ fv_status fv_cluster_note(fv_cluster *cluster, fv_status status) {
     return status;
 }
 
+fv_status fv_cluster_give_up(fv_cluster *cluster) {
+    cluster->has_failed = true;
+    fv_saved_error error = fv_error_save();
+    error.code = FV_ERROR_CLUSTER;
+    fv_error_restore(&error);
+    return fv_fail_within("rank %d", cluster->rank);
+}
+
 fv_status fv_cluster_broadcast(fv_cluster *cluster, int from, void *bytes, size_t size) {
     for (size_t done = 0; done < size; done += LARGEST_MESSAGE)
         FV_TRY(fv_cluster_note(cluster, FV_CALL_MPI(Bcast, (char *)bytes + done,
@@ -70,13 +78,14 @@ static fv_status read_votes(fv_cluster *cluster, fv_status own, fv_agenda agenda
 }
 
 static const char *why_closed(const fv_cluster *cluster) {
-    if (cluster->has_failed) return "MPI has failed";
+    if (cluster->has_failed) return "MPI or a GPU has failed";
     if (fv_mpi_has_ended()) return "the program has ended MPI";
     return cluster->is_closed ? "a rank has left it" : NULL;
 }
 
 fv_status fv_cluster_meet(fv_cluster *cluster, fv_status status, fv_agenda agenda, bool *flag) {
     if (!fv_works_jointly(cluster)) return status;
+    if (status == FV_ERROR_DEVICE && cluster->link) return fv_cluster_give_up(cluster);
     const char *closure = why_closed(cluster);
     if (closure && status != FV_OK) return status;
     if (closure) return fv_fail(FV_ERROR_CLUSTER, "the cluster is closed, since %s", closure);

@@ -35,7 +35,7 @@ typedef struct fv_link_class {
     fv_status (*invite)(fv_invitation *invitation);
     fv_status (*open)(fv_device *device, const fv_invitation *invitation, int rank, int size,
                       void **link);
-    void (*close)(fv_device *device, void *link);
+    void (*close)(fv_device *device, void *link); /* which may wait for the other ranks' */
 
     /* Queues the sum over the ranks of dense f32 or f64, in place. */
     fv_status (*sum)(fv_queue *queue, void *link, const fv_tensor *values);

@@ -186,6 +186,7 @@ fv_status fv_exchange_finish(fv_step *step, fv_status status) {
     fv_exchange *x = step->exchange;
     fv_saved_error cause = fv_error_save();
     fv_status sending = fv_courier_finish(&x->courier);
+    if (sending != FV_OK && x->cluster->has_failed) return sending;
     if (status != FV_OK) fv_error_restore(&cause);
     FV_TRY(fv_cluster_meet(x->cluster, status != FV_OK ? status : sending,
                            (fv_agenda){.title = "ending a step"}, &x->has_news));
