@@ -13,10 +13,15 @@ void fv_exchange_free(fv_exchange *x) {
     fv_free(x);
 }
 
+static void forget_reached(const fv_step *step) {
+    memset(step->exchange->is_reached, 0, (size_t)step->optimizer->count * sizeof(int64_t));
+}
+
 static fv_status lay_out(fv_step *step) {
     fv_exchange *x = step->exchange;
     fv_step_drop_captures(step);
-    memset(x->is_reached, 0, (size_t)step->optimizer->count * sizeof *x->is_reached);
+    forget_reached(step);
+    x->has_news = true; /* the other ranks may not have forgotten */
     fv_status status =
         fv_buckets_make(&x->buckets, step->ctx, step->optimizer, x->cluster->bucket_bytes);
     if (status == FV_OK)
@@ -60,6 +65,7 @@ fv_status fv_step_share(fv_step *step, fv_cluster *cluster) {
 fv_status fv_exchange_start(fv_step *step) {
     const fv_buckets *buckets = &step->exchange->buckets;
     if (buckets->plan != fv_buckets_plan(step->optimizer)) FV_TRY(lay_out(step));
+    if (!fv_step_replays(step)) forget_reached(step); /* the data may decide which are used */
     return fv_fill(step->ctx, buckets->vectors[0], 0);
 }
 
@@ -173,6 +179,9 @@ static fv_status offer_zeros(const fv_step *step) {
 
 fv_status fv_exchange_begin(fv_step *step, fv_status status, bool *has_batch) {
     fv_exchange *x = step->exchange;
+    if (x->is_split)
+        status = fv_fail(FV_ERROR_STATE, "an update failed on some ranks only, so their weights "
+                                         "differ: go on from a checkpoint, with a new step");
     if (status == FV_OK && step->pending.batches == 0) status = fv_exchange_start(step);
     if (status == FV_OK && !*has_batch) status = offer_zeros(step);
     fv_agenda agenda = {"taking a step", x->buckets.plan,
@@ -194,6 +203,13 @@ fv_status fv_exchange_finish(fv_step *step, fv_status status) {
     x->has_news = false;
     step->pending.revision++;
     return fv_cluster_largest(x->cluster, x->is_reached, x->buckets.part_count);
+}
+
+fv_status fv_exchange_confirm(fv_exchange *x, fv_status status) {
+    bool has_updated = status == FV_OK;
+    status = fv_cluster_meet(x->cluster, status, (fv_agenda){.title = "updating"}, &has_updated);
+    x->is_split = status != FV_OK && has_updated;
+    return status;
 }
 
 static fv_status take_means(const fv_step *step) {

@@ -12,8 +12,9 @@ struct fv_exchange {
     fv_cluster *cluster;
     fv_courier courier;
     fv_buckets buckets;
-    int64_t *is_reached; /* whether each parameter has had a gradient, on any rank */
+    int64_t *is_reached; /* whether each parameter has a gradient, on any rank */
     bool has_news;       /* of that, for the others */
+    bool is_split;       /* some ranks took an update, and some did not */
 };
 
 void fv_exchange_free(fv_exchange *exchange);
@@ -34,6 +35,9 @@ fv_status fv_exchange_finish(fv_step *step, fv_status status);
 /* From the sums: adds the loss of all ranks to the step's totals, and updates the weights. */
 fv_status fv_exchange_add_loss(const fv_step *step);
 fv_status fv_exchange_apply(fv_step *step, bool is_scaled);
+
+/* Joint, with the outcome of that. */
+fv_status fv_exchange_confirm(fv_exchange *exchange, fv_status status);
 
 /* Says what a step sends. */
 void fv_exchange_describe(const fv_exchange *exchange, FILE *stream);

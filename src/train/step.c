@@ -143,16 +143,20 @@ static fv_status drop_spoilt(fv_step *step) {
 static fv_status queue(fv_step *step, fv_work work, fv_tensor *const *batch, int count) {
     FV_TRY(fv_check_not_replaced(step->network, step->replacements, "step"));
     FV_TRY(fv_optimizer_check_current(step->optimizer));
-    return step->is_capturable && step->ctx->device->class->begin_recording &&
-                   !step->ctx->modes->find_nan
-               ? fv_step_run_captured(step, work, batch, count)
-               : fv_step_run_eagerly(step, work, batch, count);
+    return fv_step_replays(step) ? fv_step_run_captured(step, work, batch, count)
+                                 : fv_step_run_eagerly(step, work, batch, count);
+}
+
+static fv_status start_sums(fv_step *step) {
+    if (step->exchange) return fv_exchange_start(step);
+    /* The data may decide which weights are used, and the others must not be stepped. */
+    for (int i = 0; !fv_step_replays(step) && i < step->pending.count; i++)
+        fv_replace(&step->pending.gradients[i], NULL);
+    return fv_pending_start(&step->pending, step->ctx, step->optimizer);
 }
 
 static fv_status accumulate(fv_step *step, fv_tensor *const *batch, int count) {
-    if (step->pending.batches == 0)
-        FV_TRY(step->exchange ? fv_exchange_start(step)
-                              : fv_pending_start(&step->pending, step->ctx, step->optimizer));
+    if (step->pending.batches == 0) FV_TRY(start_sums(step));
     FV_TRY(queue(step, FV_WORK_BATCH, batch, count));
     step->pending.batches++;
     return FV_OK;
@@ -172,8 +176,7 @@ static fv_status run_jointly(fv_step *step, fv_status status, fv_tensor *const *
     if (status == FV_OK && has_batch) {
         status = fv_exchange_finish(step, batch ? queue(step, FV_WORK_BATCH, batch, count) : FV_OK);
         if (status == FV_OK)
-            status = fv_cluster_settle(step->exchange->cluster,
-                                       queue(step, FV_WORK_UPDATE, NULL, 0), "updating");
+            status = fv_exchange_confirm(step->exchange, queue(step, FV_WORK_UPDATE, NULL, 0));
     }
     fv_pending_drop(&step->pending);
     return status;

@@ -38,6 +38,11 @@ struct fv_step {
 /* fv_step_new without its checks. With an optimizer that searches, it may only accumulate. */
 fv_step *fv_step_make(fv_context *ctx, fv_layer *network, fv_layer *loss, fv_optimizer *optimizer);
 
+/* If so, all batches of a kind give gradients to the same weights. */
+static inline bool fv_step_replays(const fv_step *step) {
+    return step->is_capturable && step->ctx->device->class->begin_recording;
+}
+
 /* Queues the work, one primitive after another. */
 fv_status fv_step_run_eagerly(fv_step *step, fv_work work, fv_tensor *const *batch, int count);
 
