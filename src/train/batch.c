@@ -23,8 +23,6 @@ static fv_status ask_callback(const fv_batches *batches, int64_t index, fv_tenso
         return status == fv_error_code() ? fv_fail_within("the data's callback")
                                          : fv_fail(status, "the data's callback failed");
     int present = count_present(batch, data->count);
-    if (present == 0 && index == 0)
-        return fv_fail(FV_ERROR_ARGUMENT, "the data's callback ended the epoch before any batch");
     if (present == 0 || present == data->count) return FV_OK;
     fv_fail_null("fv_batch_callback", "batch[i]");
     return fv_fail_within("the data's callback gave %d of %d tensors", present, data->count);
@@ -84,6 +82,8 @@ fv_status fv_batches_use(const fv_batches *batches, int64_t index, fv_batch_user
     if (batches->data->next)
         status = fv_cluster_meet(batches->cluster, status,
                                  (fv_agenda){.title = "asking a callback for data"}, &goes_on);
+    if (status == FV_OK && batches->data->next && !goes_on && index == 0)
+        status = fv_fail(FV_ERROR_ARGUMENT, "the data's callback ended the epoch before any batch");
     *has_ended = !goes_on;
     if (status == FV_OK && batch[0] && fv_augments(&batches->augmentation))
         status = augment(batches, index, batch);

@@ -136,8 +136,12 @@ static fv_status tell(loop *l, bool finished) {
     bool is_due =
         finished || (options->report_every > 0 && l->run.step % options->report_every == 0);
     FV_TRY(tell_here(l, finished, is_due && options->on_report));
-    if (!is_due) return FV_OK;
-    return fv_cluster_meet(options->cluster, FV_OK, (fv_agenda){.title = "reporting"}, &l->stopped);
+    if (!is_due || !options->cluster) return FV_OK;
+    FV_SCOPED fv_buffer *json = fv_optimizer_json(l->step->optimizer);
+    FV_NEED(json);
+    fv_agenda agenda = {"reporting", fv_hash(FV_HASH_START, json->data, json->size),
+                        "on_report changed the optimizer on some ranks only"};
+    return fv_cluster_meet(options->cluster, FV_OK, agenda, &l->stopped);
 }
 
 static fv_status train_on(void *state, fv_tensor *const *batch, int count) {

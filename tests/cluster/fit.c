@@ -103,6 +103,12 @@ TEST(callbacks_may_end_at_different_batches) {
     EXPECT_OK(fit_stream(&alone, (stream){0, 1, 7}, 3, NULL));
     EXPECT_OK(fit_stream(&joint, (stream){fv_cluster_rank(cluster), 3, 7}, 1, cluster));
     EXPECT(train_weight_distance(alone.net, joint.net) < 1e-12);
+
+    EXPECT_OK(fit_stream(&alone, (stream){0, 1, 2}, 3, NULL));
+    EXPECT_OK(fit_stream(&joint, (stream){fv_cluster_rank(cluster), 3, 2}, 1, cluster));
+    EXPECT(train_weight_distance(alone.net, joint.net) < 1e-12);
+    EXPECT_FAILS(fit_stream(&joint, (stream){0}, 1, cluster), FV_ERROR_ARGUMENT,
+                 "before any batch");
 }
 
 static fv_status fit_images(const trainer *t, fv_cluster *cluster) {
@@ -136,6 +142,11 @@ static bool stop_at_once(const fv_fit_report *report, void *user) {
     return false;
 }
 
+static bool slow_down(const fv_fit_report *report, void *optimizer) {
+    (void)report;
+    return fv_optimizer_set(optimizer, "lr=0.001") == FV_OK;
+}
+
 static void expect_failures_of_one_rank(fv_cluster *cluster, const trainer *t, bool is_odd) {
     FV_SCOPED fv_data *data = train_data(16, 1), *other = train_data(16 + is_odd, 1);
     fv_fit_options options = trainer_options(t, 2, 8);
@@ -149,7 +160,8 @@ static void expect_failures_of_one_rank(fv_cluster *cluster, const trainer *t, b
     EXPECT_OK(fv_optimizer_set(t->optimizer, is_odd ? "lr=0.5" : "lr=0.01"));
     EXPECT_FAILS(fv_fit(t->ctx, t->net, data, &options), FV_ERROR_CLUSTER, "optimizers differ");
     EXPECT_OK(fv_optimizer_set(t->optimizer, "lr=0.01"));
-    FV_SCOPED fv_optimizer *search = options.optimizer = fv_optimizer_new(t->net, "lbfgs", NULL);
+    FV_SCOPED fv_optimizer *search = fv_optimizer_new(t->net, "lbfgs", NULL);
+    options.optimizer = search;
     EXPECT_FAILS(fv_fit(t->ctx, t->net, data, &options), FV_ERROR_OPTION, "lbfgs cannot");
 }
 
@@ -175,6 +187,13 @@ DEVICE_TEST(what_ends_one_rank_ends_all_and_they_can_go_on) {
     EXPECT_FAILS(fv_fit(t.ctx, t.net, bad, &options), FV_ERROR_VALUE, "rank 1: ");
     EXPECT_THAT(strstr(fv_error(), "label 7"), "%s", fv_error());
     if (!test_on_cuda()) EXPECT(train_number(t.optimizer, "step") == 1);
+
+    SCOPED_TRAINER other = trainer_for(cluster, &usual, 0);
+    options = trainer_options(&other, 2, 8);
+    options.cluster = cluster;
+    options.on_report = is_odd ? slow_down : NULL;
+    options.user = other.optimizer;
+    EXPECT_FAILS(fv_fit(other.ctx, other.net, data, &options), FV_ERROR_CLUSTER, "some ranks only");
 }
 
 static trainer noisy_trainer(const fv_cluster *cluster) {
