@@ -9,7 +9,7 @@ bool has_mpirun(void);
 
 outcome run_in_ranks(int count, const char *const *words);
 #define FOVEA_IN_RANKS(count, ...)                                                                 \
-    run_in_ranks(count, (const char *[]){BUILD_FOLDER "/fovea", __VA_ARGS__, NULL})
+    run_in_ranks(count, (const char *[]){(BUILD_FOLDER "/fovea"), __VA_ARGS__, NULL})
 
 /* Whether this process is a rank, in which the test runs again. */
 bool is_a_rank(void);

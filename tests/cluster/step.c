@@ -88,7 +88,7 @@ DEVICE_TEST(a_loop_of_ones_own_follows_one_process_through_freezing) {
         EXPECT_OK(run_share(joint.step, cluster, i == 6 ? 1 : items, i));
     }
     EXPECT_OK(fv_step_update(joint.step)); /* no rank has a batch */
-    double expected, actual;
+    double expected = 0, actual = 1;
     EXPECT(fv_step_loss(alone.step, &expected) == FV_OK &&
            fv_step_loss(joint.step, &actual) == FV_OK);
     EXPECT_NEAR(actual, expected, 1e-12);
