@@ -17,7 +17,7 @@ typedef struct walk {
 } walk;
 
 static fv_status count_use(fv_table *uses, fv_object *target) {
-    int64_t index = fv_table_find(uses, (void *)&target, sizeof(void *));
+    int64_t index = uses->entries ? fv_table_find(uses, (void *)&target, sizeof(void *)) : -1;
     if (index < 0) return fv_table_add(uses, (void *)&target, sizeof(void *), (void *)1);
     uses->entries[index].value = (void *)((intptr_t)uses->entries[index].value + 1);
     return FV_OK;

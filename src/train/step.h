@@ -40,7 +40,8 @@ fv_step *fv_step_make(fv_context *ctx, fv_layer *network, fv_layer *loss, fv_opt
 
 /* If so, all batches of a kind give gradients to the same weights. */
 static inline bool fv_step_replays(const fv_step *step) {
-    return step->is_capturable && step->ctx->device->class->begin_recording;
+    return step->is_capturable && step->ctx->device->class->begin_recording &&
+           !step->ctx->modes->find_nan;
 }
 
 /* Queues the work, one primitive after another. */
