@@ -1,6 +1,7 @@
 #include "io/csv.h"
 
 #include "io/csv_number.h"
+#include "io/encoding.h"
 #include "io/foreign.h"
 #include "io/strict_json.h"
 
@@ -36,15 +37,36 @@ static fv_status check_lines_are_utf8(char *text) {
     return FV_OK;
 }
 
+/* Makes it UTF-8 if it is in another encoding that can be told. */
+static fv_status recode(char **text, size_t *size) {
+    bool is_utf16 = fv_is_utf16(*text), is_ascii = true;
+    for (size_t i = 0; i < *size; i++) is_ascii &= (unsigned char)(*text)[i] < 0x80;
+    if (!is_utf16 && (is_ascii || !fv_looks_like_windows_1252(*text) || strlen(*text) < *size))
+        return FV_OK;
+    FV_SCOPED fv_buffer *utf8 = fv_buffer_new();
+    FV_NEED(utf8);
+    if (is_utf16)
+        fv_append_utf16(utf8, *text, *size);
+    else
+        fv_append_windows_1252(utf8, *text);
+    FV_TRY(fv_buffer_status(utf8));
+    fv_free(*text);
+    *size = utf8->size;
+    FV_NEED(*text = fv_copy_span(utf8->data, utf8->size));
+    return FV_OK;
+}
+
 static fv_status load_text(fv_csv *csv, const char *path) {
     FV_SCOPED_READER fv_reader reader = {0};
     FV_TRY(fv_reader_open(&reader, path));
     FV_NEED(csv->text = fv_reader_text(&reader, 0, reader.size));
-    if (fv_starts_with(csv->text, "\xff\xfe") || fv_starts_with(csv->text, "\xfe\xff"))
-        return fv_fail(FV_ERROR_FORMAT, "line 1: the text is UTF-16: " ADVICE);
     if (fv_starts_with(csv->text, "PK\3\4") || fv_starts_with(csv->text, "\xd0\xcf\x11\xe0"))
         return fv_fail(FV_ERROR_FORMAT, "it is a workbook or an archive: " ADVICE);
-    if (strlen(csv->text) < reader.size) return fv_fail_foreign(&reader, "a table of UTF-8 text");
+    size_t size = (size_t)reader.size;
+    FV_TRY(recode(&csv->text, &size));
+    if (strlen(csv->text) < size)
+        return fv_fail_foreign(&(fv_reader){.memory = csv->text, .size = size},
+                               "a table of UTF-8 text");
     unify_line_ends(csv->text);
     return check_lines_are_utf8(csv->text);
 }

@@ -1,6 +1,7 @@
 #include "io/npy.h"
 
 #include "core/transfer.h"
+#include "io/encoding.h"
 #include "io/foreign.h"
 #include "io/strict_json.h"
 
@@ -125,20 +126,12 @@ fv_tensor *fv_npy_items(const fv_npy *array) {
     return stored && copy_elements(array, stored) == FV_OK ? fv_contiguous(NULL, stored) : NULL;
 }
 
-static void append_utf8(fv_buffer *out, uint32_t code) {
-    int following = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    unsigned char bytes[4] = {
-        (unsigned char)((following ? 0xff80 >> following : 0) | code >> 6 * following)};
-    for (int i = 1; i <= following; i++) bytes[i] = 0x80 | (code >> 6 * (following - i) & 0x3f);
-    fv_buffer_append(out, bytes, (size_t)following + 1);
-}
-
 fv_status fv_npy_text(const fv_npy *array, int64_t index, fv_buffer *out) {
     const unsigned char *element = array->elements + (size_t)index * array->element_size;
     fv_buffer_truncate(out, 0);
     if (array->kind == 'S') fv_buffer_append(out, element, array->element_size);
     for (size_t at = 0; array->kind == 'U' && at < array->element_size; at += 4)
-        append_utf8(out, (uint32_t)unsigned_at(element + at, 4, array->is_big_endian));
+        fv_append_utf8(out, (uint32_t)unsigned_at(element + at, 4, array->is_big_endian));
     FV_TRY(fv_buffer_status(out));
     return fv_check_utf8(out->data);
 }

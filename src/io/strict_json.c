@@ -9,8 +9,7 @@ static bool is_continuation(char byte) {
     return ((unsigned char)byte & 0xc0) == 0x80;
 }
 
-/* The bytes of one character; 0 if they are not UTF-8. */
-static int character_length(const char *at) {
+int fv_utf8_length(const char *at) {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
     uint32_t code = (unsigned char)*at;
     if (code < 0x80) return 1;
@@ -27,7 +26,7 @@ static int character_length(const char *at) {
 
 fv_status fv_check_utf8(const char *text) {
     for (int length; *text; text += length)
-        if (!(length = character_length(text)))
+        if (!(length = fv_utf8_length(text)))
             return fv_fail(FV_ERROR_FORMAT, NOT_UTF8, (unsigned char)*text);
     return FV_OK;
 }
@@ -41,7 +40,7 @@ static fv_status fail_control(char byte) {
 static fv_status scan_string(const char **cursor) {
     for (++*cursor; **cursor != '"';) {
         const char *at = *cursor;
-        int length = *at == '\\' ? 2 : character_length(at);
+        int length = *at == '\\' ? 2 : fv_utf8_length(at);
         if (!length) return fv_check_utf8(at);
         if ((unsigned char)*at < ' ') return fail_control(*at);
         if (*at == '\\' && at[1] == 'u' && strspn(at + 2, DIGITS "abcdefABCDEF") < 4)

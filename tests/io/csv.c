@@ -38,12 +38,56 @@ TEST(the_delimiter_is_the_one_that_the_lines_agree_on) {
 TEST(what_is_no_table_of_text_is_named) {
     EXPECT_FAILS(READ(""), FV_ERROR_FORMAT, "it is empty");
     EXPECT_FAILS(READ("\xef\xbb\xbf\r\n,,\r\n"), FV_ERROR_FORMAT, "it is empty");
-    EXPECT_FAILS(READ("\xff\xfex\0"), FV_ERROR_FORMAT, "UTF-16: save the sheet as");
     EXPECT_FAILS(READ("PK\3\4\0"), FV_ERROR_FORMAT, "a workbook");
     EXPECT_FAILS(READ("a\n1\0"), FV_ERROR_FORMAT, "not a table of UTF-8 text");
-    EXPECT_FAILS(READ("a\r\n\r\n\xe9t\xe9"), FV_ERROR_FORMAT, "line 3: save the sheet as");
+    EXPECT_FAILS(READ("a\r\n\r\n\xe4\xe0"), FV_ERROR_FORMAT, "line 3: save the sheet as");
     EXPECT_FAILS(READ("a\n\"open\nb\n"), FV_ERROR_FORMAT, "line 2: a quote is opened");
     EXPECT_FAILS(READ("a\n\"open\n\"b\"\n"), FV_ERROR_FORMAT, "line 2: a quote is opened");
+}
+
+static void expect_last_cell(const char *bytes, size_t size, const char *expected) {
+    SCOPED_CSV csv = {0};
+    REQUIRE_OK(fv_csv_read(&csv, put_bytes(test_path("t.csv"), bytes, size), 0));
+    REQUIRE(csv.cell_count == 2);
+    EXPECT_TEXT(csv.cells[0], "x");
+    EXPECT_TEXT(csv.cells[1], expected);
+}
+
+#define EXPECT_LAST_CELL(literal, expected) expect_last_cell(literal, sizeof(literal) - 1, expected)
+
+TEST(utf16_and_windows_1252_give_the_same_cells_as_utf8) {
+    EXPECT_LAST_CELL("\xff\xfex\0\t\0\xe9\0\xac\x20\x3d\xd8\x27\xdc\r\0\n\0", "é€\U0001f427");
+    EXPECT_LAST_CELL("\xfe\xff\0x\0\t\0\xe9\x20\xac\xd8\x3d\xdc\x27", "é€\U0001f427");
+    EXPECT_LAST_CELL("x;Gr\xf6\xdf\x65 \xe0 5 \x80, l\x92\xe9t\xe9, m\xb2",
+                     "Größe à 5 €, l’été, m²");
+}
+
+TEST(text_that_may_be_in_another_encoding_is_refused) {
+    static const char *const cases[] = {
+        "x\n\xea\xee\xf8\xea\xe0", /* Cyrillic */
+        "x\nbia\xb3y",             /* Polish */
+        "x\n\x8et\x8e",            /* a Macintosh's French */
+        "x\nsch\x94n",             /* DOS's German */
+        "x\n\x93\x8c\x8b\x9e",     /* Shift JIS */
+        "\xc3\xa9\n\xe9t\xe9",     /* partly UTF-8 */
+    };
+    for (int i = 0; i < FV_LENGTH(cases); i++)
+        EXPECT_FAILS(read_bytes(cases[i], strlen(cases[i])), FV_ERROR_FORMAT, "line 2: save the");
+    EXPECT_FAILS(READ("\xff\xfe\n\0\x3d\xd8x\0"), FV_ERROR_FORMAT, "line 2: save the");
+    EXPECT_FAILS(READ("\xff\xfex\0y"), FV_ERROR_FORMAT, "line 1: save the");
+    EXPECT_FAILS(READ("\xff\xfe\0\0x\0\0\0"), FV_ERROR_FORMAT, "not a table"); /* UTF-32 */
+}
+
+static const char *recoded_path;
+
+static fv_status read_recoded(void) {
+    SCOPED_CSV csv = {0};
+    return fv_csv_read(&csv, recoded_path, 0);
+}
+
+TEST(recoding_survives_each_failed_allocation) {
+    recoded_path = put_text(test_path("t.csv"), "\xe9t\xe9");
+    EXPECT_SURVIVES_ALLOCATION_FAILURES(read_recoded);
 }
 
 TEST(a_written_cell_is_never_a_formula) {
