@@ -60,7 +60,7 @@ static fv_data *load_set(const arguments *args, const char *path, const char *me
     if (kind == FV_DATA_ARRAYS) return fv_data_from_arrays(path, meta, options);
     fv_data *data = fv_data_load(path, NULL);
     if (data || fv_error_code() != FV_ERROR_IO || !is_folder(path)) return data;
-    if (has_subfolder(path)) return fv_data_from_images(path, meta);
+    if (has_subfolder(path)) return fv_data_from_images(path, meta, args->images);
     fail_in(FV_ERROR_IO, "expected IDX files, or a folder of images for each class");
     return NULL;
 }
@@ -85,8 +85,7 @@ static void describe(const fv_data *data) {
 /* A model that was trained on such data must go on seeing it so, unless it gets a new head. */
 static const char *preparation_for(const arguments *args, const fv_layer *model) {
     fv_data_kind kind = fv_data_kind_of(args->data);
-    if (kind == FV_DATA_OTHER)
-        return args->images ? args->images : model ? fv_layer_meta(model) : STARTER_IMAGES;
+    if (kind == FV_DATA_OTHER) return model ? fv_layer_meta(model) : STARTER_IMAGES;
     if (!model || args->new_head ||
         !has_meta_key(model, kind == FV_DATA_TABLE ? "columns" : "features"))
         return NULL;

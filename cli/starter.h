@@ -4,7 +4,7 @@
 
 #include "arguments.h"
 
-#define STARTER_IMAGES "resize=32, crop=32, mean=0.5, std=0.25"
+#define STARTER_IMAGES "{\"resize\": 32, \"crop\": 32, \"mean\": 0.5, \"std\": 0.25}"
 
 /* Returns a new small network that fits the data, on the context's device. */
 fv_layer *make_starter(const arguments *args, fv_context *ctx, const fv_data *data);

@@ -46,7 +46,7 @@ int main(int argc, char **argv) {
     need(ctx && fv_load_weights(net, argv[2]) == FV_OK, NULL);
 
     /* The model's meta says how to resize, crop and normalise. */
-    fv_data *images = fv_data_from_images(argv[3], fv_layer_meta(net));
+    fv_data *images = fv_data_from_images(argv[3], fv_layer_meta(net), NULL);
     need(images, NULL);
     fprintf(stderr, "%lld images of %lld classes, on %s\n", (long long)fv_data_size(images),
             (long long)fv_data_class_count(images), fv_context_device(ctx));

@@ -30,8 +30,10 @@ FV_API fv_status fv_image_save(fv_tensor *image, const char *path);
 
 /* Returns a new data set of images and i64 labels, from a folder that has a folder for each class.
  * Classes are numbered in the order of their names. Images are decoded whenever they are read, and
- * must all come out in one size. */
-FV_API fv_data *fv_data_from_images(const char *folder, const char *options);
+ * must all come out in one size. They are prepared as a model's `meta` says, which may be NULL, but
+ * for the options that are given; its classes play no part. A picture of a format that is not read,
+ * such as .webp, is FV_ERROR_FORMAT, unless the option `skip_other_formats` is true. */
+FV_API fv_data *fv_data_from_images(const char *folder, const char *meta, const char *options);
 
 /* Returns a new text: the name of a class. `names` is a JSON object with `classes`, `label_names`
  * or `id2label`, such as a model's meta or a hub's config.json, or else has one name on each line.

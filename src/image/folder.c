@@ -9,6 +9,8 @@
 #include <stdlib.h>
 
 #define IMAGE_FILE ".jpg, .jpeg, .png, .pgm or .ppm file"
+#define READ_ENDINGS "jpg|jpeg|jpe|jfif|png|pgm|ppm"
+#define OTHER_ENDINGS "bmp|gif|tif|tiff|webp|heic|heif|avif|jxl|jp2|tga|pbm"
 #define SYSTEM_FOLDERS "__MACOSX|__pycache__|@eaDir|$RECYCLE.BIN|System Volume Information"
 
 enum { MOST_DEPTH = 16 }; /* which ends a loop of links */
@@ -75,9 +77,9 @@ static fv_status list(listing *l) {
     return l->status;
 }
 
-static bool is_named_like_an_image(const char *path) {
+static bool has_ending(const char *path, const char *endings) {
     const char *dot = strrchr(path, '.');
-    return dot && fv_word_index("jpg|jpeg|jpe|jfif|png|pgm|ppm", dot + 1) >= 0;
+    return dot && fv_word_index(endings, dot + 1) >= 0;
 }
 
 /* Takes the path, unless it fails. */
@@ -101,8 +103,13 @@ static fv_status add_images(image_set *set, const char *folder, int depth) {
     for (size_t i = 0; i < l.count; i++) {
         if (fv_os_is_folder(l.paths[i])) {
             FV_TRY(add_images(set, l.paths[i], depth + 1));
-        } else if (is_named_like_an_image(l.paths[i])) {
+        } else if (has_ending(l.paths[i], READ_ENDINGS)) {
             FV_TRY(add_file(set, &l.paths[i]));
+        } else if (!set->options.skip_other_formats && has_ending(l.paths[i], OTHER_ENDINGS)) {
+            fv_fail(FV_ERROR_FORMAT,
+                    "pictures of this format are not read: convert them to JPEG or "
+                    "PNG, or give the image option skip_other_formats=true");
+            return fv_fail_in_file(l.paths[i]);
         }
     }
     return FV_OK;
@@ -178,9 +185,11 @@ static fv_status read_items(fv_context *ctx, const fv_item_source *source, const
     return FV_OK;
 }
 
-static image_set *new_set(const char *options) {
+static image_set *new_set(const char *meta, const char *options) {
     FV_SCOPED image_set *set = fv_object_new(FV_TYPE_DATA, sizeof *set, destroy);
-    if (!set || fv_image_options_parse(options, &set->options) != FV_OK) return NULL;
+    if (!set || fv_image_options_parse(meta, &set->options) != FV_OK ||
+        fv_image_options_amend(options, &set->options) != FV_OK)
+        return NULL;
     set->source.read = read_items;
     return fv_steal(&set);
 }
@@ -192,8 +201,8 @@ static fv_data *data_of(image_set *set) {
     return fv_data_from_source(&set->source, set->legend ? 2 : 1, (int64_t)set->count);
 }
 
-fv_data *fv_data_from_images(const char *folder, const char *options) {
-    FV_SCOPED image_set *set = FV_GIVEN(folder) ? new_set(options) : NULL;
+fv_data *fv_data_from_images(const char *folder, const char *meta, const char *options) {
+    FV_SCOPED image_set *set = FV_GIVEN(folder) ? new_set(meta, options) : NULL;
     if (set) set->legend = fv_legend_new();
     if (!set || !set->legend || add_classes(set, folder) != FV_OK) return NULL;
     FV_SCOPED fv_data *data = data_of(set);
@@ -216,8 +225,8 @@ static fv_status add_file_or_folder(image_set *set, const char *path) {
 }
 
 fv_data *fv_image_inputs(const char *path, const char *meta, const char *options) {
-    FV_SCOPED image_set *set = new_set(meta);
-    if (!set || fv_image_options_amend(options, &set->options) != FV_OK) return NULL;
+    FV_SCOPED image_set *set = new_set(meta, options);
+    if (!set) return NULL;
     FV_SCOPED fv_data *data = add_file_or_folder(set, path) == FV_OK ? data_of(set) : NULL;
     if (data) data->captions = fv_buffer_new();
     if (!data || !data->captions) return NULL;

@@ -10,7 +10,7 @@
 
 typedef struct fv_image_options {
     int64_t max_pixels, channels;
-    bool upright;
+    bool skip_other_formats, upright;
     int filter;                 /* an fv_filter */
     int64_t resize[2], crop[2]; /* zeros for none */
     bool keeps_aspect;          /* `resize` was one number */

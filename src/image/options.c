@@ -5,8 +5,11 @@
 #define SIDE "[1, 1048576]"
 #define FILTERS "bilinear|bicubic"
 
+enum { NOT_IN_A_META = 2 }; /* the first options, which are for the caller alone to set */
+
 static const fv_option option_table[] = {
     FV_OPTION(fv_image_options, max_pixels, INT, "134217728", FV_POSITIVE, NULL),
+    FV_OPTION(fv_image_options, skip_other_formats, BOOL, "false", NULL, NULL),
     FV_OPTION(fv_image_options, channels, INT, "3", NULL, NULL),
     FV_OPTION(fv_image_options, upright, BOOL, "true", NULL, NULL),
     FV_OPTION(fv_image_options, resize, INT_PAIR, "null", SIDE, NULL),
@@ -21,8 +24,10 @@ static fv_status read_per_channel(const cJSON *object, const fv_option *option, 
     if (is_list && cJSON_GetArraySize(given) != channels)
         return fv_fail(FV_ERROR_OPTION, "%s must be one number or a list of %d, got a list of %d",
                        option->name, channels, cJSON_GetArraySize(given));
-    for (int c = 0; given && c < channels; c++)
-        FV_TRY(fv_option_set(option, is_list ? cJSON_GetArrayItem(given, c) : given, &values[c]));
+    for (int c = 0; given && c < 3; c++) { /* all, since later options may change `channels` */
+        const cJSON *value = is_list ? cJSON_GetArrayItem(given, c % channels) : given;
+        FV_TRY(fv_option_set(option, value, &values[c]));
+    }
     return FV_OK;
 }
 
@@ -46,7 +51,8 @@ static fv_status read_members(const cJSON *given, bool is_meta, fv_image_options
         memset(options->crop, 0, sizeof options->crop);
         options->keeps_aspect = cJSON_GetArraySize(fv_json_get(given, "resize")) < 2;
     }
-    for (const fv_option *option = option_table + is_meta; option->name; option++)
+    for (const fv_option *option = option_table + (is_meta ? NOT_IN_A_META : 0); option->name;
+         option++)
         if (fv_json_get(given, option->name))
             FV_TRY(fv_option_set(option, fv_json_get(given, option->name), options));
     return read_input_shape(given, options);

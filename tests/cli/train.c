@@ -308,6 +308,14 @@ TEST(train_fine_tunes_on_a_folder_of_images_and_saves_their_classes) {
     EXPECT_EXIT(TRAIN_ON_IMAGES(test_path("out.json"), "--validation=0.5"), 0, "validation loss");
 }
 
+TEST(train_changes_only_the_image_options_that_are_given) {
+    EXPECT_EXIT(TRAIN_ON_IMAGES(put_images_and_model(), "--new-head=head", "--images=std=4"), 0,
+                "training loss");
+    FV_SCOPED fv_layer *saved = fv_load(test_path("out.json"), NULL);
+    REQUIRE(saved);
+    EXPECT(strstr(fv_layer_meta(saved), "\"mean\": [0.5, 0.5, 0.5], \"std\": [4, 4, 4]"));
+}
+
 TEST(train_explains_images_that_do_not_fit) {
     const char *model = put_images_and_model();
     EXPECT_EXIT(TRAIN_ON_IMAGES(model, "--epochs=1"), 1, "has 2 classes, but the model scores 5");

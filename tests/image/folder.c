@@ -34,7 +34,7 @@ static fv_data *day_and_night(const char *options) {
     put_png(test_path("set/stray.png"), 2, 2, 9);
     put_text(test_path("set/night/._a.png"), "hidden");
     put_text(test_path("set/night/notes.txt"), "stray");
-    return fv_data_from_images(folder = test_path("set"), options);
+    return fv_data_from_images(folder = test_path("set"), NULL, options);
 }
 
 static void expect_items(const fv_data *data, const int64_t *items, int count, const double *shades,
@@ -68,6 +68,27 @@ TEST(the_meta_names_the_classes_and_prepares_images_alike) {
     FV_SCOPED fv_tensor *image = fv_image_load(test_path("set/night/b.png"), fv_layer_meta(layer));
     EXPECT_SHAPE(image, "[1, 3, 1, 2]");
     EXPECT_VALUES(image, 0, 0.75, 0.75, 0.375, 0.375, 0.1875, 0.1875);
+}
+
+TEST(options_change_only_their_part_of_a_meta) {
+    fv_unref(day_and_night(NULL));
+    const char *grey = "{\"input_shape\": [1, 1, 1], \"mean\": [0.5], \"std\": [0.25]}";
+    FV_SCOPED fv_data *data = fv_data_from_images(folder, grey, "channels=3, std=2");
+    fv_tensor *batch[2];
+    REQUIRE_OK(fv_data_read(NULL, data, FV_LIST(int64_t, 3), batch, 2));
+    EXPECT_VALUES(batch[0], 0, 0.25, 0.25, 0.25);
+    fv_unref_all(batch, 2);
+}
+
+TEST(a_picture_that_cannot_be_read_is_left_out_only_on_request) {
+    fv_unref(day_and_night(NULL));
+    put_text(test_path("set/night/c.WebP"), "RIFF");
+    const char *message = "c.WebP\": pictures of this format are not read";
+    EXPECT_NULL(fv_data_from_images(folder, NULL, NULL), FV_ERROR_FORMAT, message);
+    EXPECT_NULL(fv_data_from_inputs(folder, "{\"skip_other_formats\": true}", NULL),
+                FV_ERROR_FORMAT, message);
+    FV_SCOPED fv_data *data = fv_data_from_images(folder, NULL, "skip_other_formats=true");
+    EXPECT(fv_data_size(data) == 4);
 }
 
 TEST(a_split_of_a_split_still_reads_the_right_images) {
@@ -120,17 +141,22 @@ TEST(a_bad_image_or_folder_is_named) {
                  "night/a.PNG\": it is not a JPEG, PNG, PGM or PPM image");
     EXPECT(!batch[0] && !batch[1]);
 
-    EXPECT_NULL(fv_data_from_images(test_path("none"), NULL), FV_ERROR_IO, "none\": cannot list");
-    EXPECT_NULL(fv_data_from_images(test_path("set/night"), NULL), FV_ERROR_FORMAT, "no folder");
+    EXPECT_NULL(fv_data_from_images(test_path("none"), NULL, NULL), FV_ERROR_IO,
+                "none\": cannot list");
+    EXPECT_NULL(fv_data_from_images(test_path("set/night"), NULL, NULL), FV_ERROR_FORMAT,
+                "no folder");
     REQUIRE(fv_os_make_folders(test_path("set/dusk")));
-    EXPECT_NULL(fv_data_from_images(folder, NULL), FV_ERROR_FORMAT, "dusk\": the class has no");
+    EXPECT_NULL(fv_data_from_images(folder, NULL, NULL), FV_ERROR_FORMAT,
+                "dusk\": the class has no");
     REQUIRE(fv_os_make_folders(test_path("set/dusk/1/2/3/4/5/6/7/8/9/a/b/c/d/e/f/g")));
-    EXPECT_NULL(fv_data_from_images(folder, NULL), FV_ERROR_FORMAT, "nested more than 16 deep");
+    EXPECT_NULL(fv_data_from_images(folder, NULL, NULL), FV_ERROR_FORMAT,
+                "nested more than 16 deep");
 }
 
 static fv_status load_split_and_read(void) {
     FV_SCOPED fv_context *ctx = fv_context_new("device=cpu, threads=1");
-    FV_SCOPED fv_data *data = ctx ? fv_data_from_images(folder, "resize=3, mean=[1, 2, 3]") : NULL;
+    FV_SCOPED fv_data *data =
+        ctx ? fv_data_from_images(folder, NULL, "resize=3, mean=[1, 2, 3]") : NULL;
     FV_SCOPED fv_data *training = NULL;
     FV_SCOPED fv_data *validation = NULL;
     FV_TRY(fv_data_split(data, 0.5, 0, &training, &validation));

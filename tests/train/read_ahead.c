@@ -23,7 +23,7 @@ DEVICE_TEST(decoding_ahead_changes_no_weight_and_hides_no_error) {
         snprintf(image, sizeof image, "P2 2 1 9 %d %d\n", i, 9 - i);
         put_text(test_path(name), image);
     }
-    FV_SCOPED fv_data *data = fv_data_from_images(test_path("set"), "channels=1");
+    FV_SCOPED fv_data *data = fv_data_from_images(test_path("set"), NULL, "channels=1");
     FV_SCOPED fv_layer *alone = FV_SEQUENTIAL(fv_flatten(NULL), fv_dense(2, 2, NULL));
     FV_SCOPED fv_layer *ahead = FV_SEQUENTIAL(fv_flatten(NULL), fv_dense(2, 2, NULL));
     REQUIRE_OK(fit_with("threads=1", alone, data));
