@@ -46,6 +46,16 @@ double fv_last_axis_flops(const void *settings, const fv_spec *inputs, const fv_
            (double)inputs->shape.dims[inputs->shape.rank - 1];
 }
 
+double fv_no_flops(const void *settings, const fv_spec *inputs, const fv_spec *output) {
+    (void)settings, (void)inputs, (void)output;
+    return 0;
+}
+
+double fv_flop_for_each_input(const void *settings, const fv_spec *inputs, const fv_spec *output) {
+    (void)settings, (void)output;
+    return (double)fv_shape_count(inputs->shape);
+}
+
 bool fv_always_mixes_batch(const void *settings, const fv_spec *inputs, int count) {
     (void)settings, (void)inputs, (void)count;
     return true;

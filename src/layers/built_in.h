@@ -33,6 +33,10 @@ bool fv_last_axis_mixes_batch(const void *settings, const fv_spec *inputs, int c
 /* A `flops` for outputs that are each a dot product along the first input's last axis. */
 double fv_last_axis_flops(const void *settings, const fv_spec *inputs, const fv_spec *output);
 
+/* The same for a layer that only moves values, and for one that combines each of them once. */
+double fv_no_flops(const void *settings, const fv_spec *inputs, const fv_spec *output);
+double fv_flop_for_each_input(const void *settings, const fv_spec *inputs, const fv_spec *output);
+
 /* Makes the first input the output, or in `accumulate` gives it the output's gradient. */
 fv_status fv_call_pass_on(fv_call *call);
 

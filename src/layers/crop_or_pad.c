@@ -61,6 +61,7 @@ const fv_layer_class fv_crop_or_pad_class = {
     .shape = shape,
     .eval = either_way,
     .accumulate = either_way,
+    .flops = fv_no_flops,
 };
 
 fv_layer *fv_crop_or_pad(int64_t size, const char *options) {

@@ -85,6 +85,7 @@ const fv_layer_class fv_embedding_class = {
     .shape = shape,
     .eval = eval,
     .accumulate = accumulate,
+    .flops = fv_no_flops,
     .index_limit = index_limit,
 };
 

@@ -76,6 +76,7 @@ const fv_layer_class fv_gather_class = {
     .shape = shape,
     .eval = eval,
     .accumulate = accumulate,
+    .flops = fv_no_flops,
     .mixes_batch = mixes_batch,
     .index_limit = index_limit,
 };

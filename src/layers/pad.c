@@ -100,6 +100,7 @@ const fv_layer_class fv_pad_class = {
     .shape = shape,
     .eval = either_way,
     .accumulate = either_way,
+    .flops = fv_no_flops,
     .mixes_batch = mixes_batch,
 };
 

@@ -74,6 +74,7 @@ const fv_layer_class fv_permute_class = {
     .shape = shape,
     .eval = eval,
     .accumulate = accumulate,
+    .flops = fv_no_flops,
     .mixes_batch = mixes_batch,
 };
 

@@ -86,6 +86,12 @@ static fv_status average_accumulate(fv_call *call) {
     return pool_backward(call, FV_OP_AVERAGE_POOL_BACKWARD, NULL);
 }
 
+static double flops(const void *values, const fv_spec *inputs, const fv_spec *output) {
+    (void)inputs;
+    const int64_t *size = ((const settings *)values)->kernel_size;
+    return (double)fv_shape_count(output->shape) * (double)size[0] * (double)size[1];
+}
+
 #define WINDOW_OPTIONS                                                                             \
     FV_OPTION(settings, kernel_size, INT_PAIR, NULL, "[1, 32767]",                                 \
               "height and width of a window"),                                                     \
@@ -111,6 +117,7 @@ const fv_layer_class fv_max_pool2d_class = {
     .shape = shape,
     .eval = max_eval,
     .accumulate = max_accumulate,
+    .flops = flops,
 };
 
 const fv_layer_class fv_avg_pool2d_class = {
@@ -130,6 +137,7 @@ const fv_layer_class fv_avg_pool2d_class = {
     .shape = shape,
     .eval = average_eval,
     .accumulate = average_accumulate,
+    .flops = flops,
 };
 
 fv_layer *fv_max_pool2d(int64_t kernel_size, const char *options) {

@@ -139,6 +139,7 @@ const fv_layer_class fv_reduce_class = {
     .shape = shape,
     .eval = eval,
     .accumulate = accumulate,
+    .flops = fv_flop_for_each_input,
     .mixes_batch = mixes_batch,
 };
 

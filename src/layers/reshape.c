@@ -118,6 +118,7 @@ const fv_layer_class fv_flatten_class = {
     .shape = flatten_shape,
     .eval = eval,
     .accumulate = accumulate,
+    .flops = fv_no_flops,
     .mixes_batch = flatten_mixes_batch,
 };
 
@@ -136,6 +137,7 @@ const fv_layer_class fv_reshape_class = {
     .shape = reshape_shape,
     .eval = eval,
     .accumulate = accumulate,
+    .flops = fv_no_flops,
 };
 
 const fv_layer_class fv_reshape_as_class = {
@@ -151,6 +153,7 @@ const fv_layer_class fv_reshape_as_class = {
     .shape = reshape_as_shape,
     .eval = eval,
     .accumulate = accumulate,
+    .flops = fv_no_flops,
 };
 
 fv_layer *fv_reshape_as(const char *options) {

@@ -59,6 +59,7 @@ const fv_layer_class fv_adaptive_avg_pool2d_class = {
     .shape = adaptive_shape,
     .eval = adaptive_eval,
     .accumulate = average_areas,
+    .flops = fv_flop_for_each_input,
 };
 
 static fv_status upsample_declare(const void *values, fv_declaration *declaration) {
@@ -102,6 +103,13 @@ static fv_status upsample(fv_call *call) {
                                                .axes = call->node->output_spec.shape.rank - 2});
 }
 
+/* A bilinear pixel is four multiply-adds. */
+static double upsample_flops(const void *values, const fv_spec *inputs, const fv_spec *output) {
+    (void)inputs;
+    const upsample_settings *s = values;
+    return s->mode == NEAREST ? 0 : 8 * (double)fv_shape_count(output->shape);
+}
+
 const fv_layer_class fv_upsample_class = {
     .size = sizeof(fv_layer_class),
     .type = "upsample",
@@ -125,6 +133,7 @@ const fv_layer_class fv_upsample_class = {
     .shape = upsample_shape,
     .eval = upsample,
     .accumulate = upsample,
+    .flops = upsample_flops,
 };
 
 fv_layer *fv_adaptive_avg_pool2d(int64_t output_size, const char *options) {

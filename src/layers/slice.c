@@ -81,6 +81,7 @@ const fv_layer_class fv_slice_class = {
     .shape = shape,
     .eval = eval,
     .accumulate = accumulate,
+    .flops = fv_no_flops,
     .mixes_batch = mixes_batch,
 };
 

@@ -1,6 +1,8 @@
 #include "core/pass.h"
 #include "io/files.h"
 
+#include "core/text.h"
+
 static fv_layer *with_a_layer_used_twice(void) {
     return model_from_text(
         "{\"fovea\": 1, \"type\": \"network\", \"layers\": ["
@@ -27,6 +29,30 @@ TEST(a_summary_has_each_calls_shape_and_costs_and_counts_a_weight_once) {
         "2         activation  [2, 8, 4, 4]              0        256     1.0 KiB\n"
         "total                 [2, 8, 4, 4]            244     18.2 k     4.0 KiB\n"
         "weights 976 B; with every output, the gradients and AdamW's state, about 5.2 KiB\n");
+}
+
+TEST(moving_values_costs_no_flops_and_pooling_one_for_each_value_read) {
+    static const char *const cases[][3] = {{"flatten", "", " 0 "},
+                                           {"reshape", "shape=[-1, 2]", " 0 "},
+                                           {"permute", "dims=[0, 2, 3, 1]", " 0 "},
+                                           {"slice", "dim=1, stop=2", " 0 "},
+                                           {"pad", "pad=[1, 1]", " 0 "},
+                                           {"pixel_shuffle", "factor=2", " 0 "},
+                                           {"split_tiles", "size=2", " 0 "},
+                                           {"upsample", "scale_factor=2", " 0 "},
+                                           {"upsample", "size=2, mode=bilinear", " 128 "},
+                                           {"max_pool2d", "kernel_size=3, stride=1", " 144 "},
+                                           {"avg_pool2d", "kernel_size=2", " 64 "},
+                                           {"adaptive_avg_pool2d", "output_size=1", " 64 "},
+                                           {"reduce", "mode=sum", " 64 "}};
+    for (int i = 0; i < FV_LENGTH(cases); i++) {
+        FV_SCOPED fv_layer *layer = fv_layer_new(cases[i][0], cases[i][1]);
+        FV_SCOPED fv_buffer *text = fv_layer_summary(layer, "1,4,4,4");
+        REQUIRE(text);
+        const char *table = fv_buffer_data(text), *row = strchr(table, '\n') + 1;
+        const char *column_end = row + (strstr(table, "FLOPs ") - table) + strlen("FLOPs ");
+        EXPECT_THAT(fv_starts_with(column_end - strlen(cases[i][2]), cases[i][2]), "%s", table);
+    }
 }
 
 TEST(a_summary_takes_tokens_and_models_too_large_to_run) {
