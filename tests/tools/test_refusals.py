@@ -94,6 +94,17 @@ class Refusals(Case):
         with self.assertWarnsRegex(UserWarning, "hardly depends"):
             self.convert(Net(lambda _, x: x * 1e-6 + 1), torch.randn(2, 8))
 
+    def test_a_part_that_pytorch_would_not_train_gets_a_warning(self) -> None:
+        def forward(m: nn.Module, x: Tensor) -> Tensor:
+            with torch.no_grad():
+                x = m.body(x)
+            return m.head(x)
+
+        net, x = Net(forward, head=nn.Linear(4, 2), body=nn.Linear(8, 4)), torch.randn(2, 8)
+        with self.assertWarnsRegex(UserWarning, 'switched off in "body"'):
+            self.convert(net, x)
+        self.assert_agrees(net, x)
+
     def test_a_model_made_for_one_size_refuses_others(self) -> None:
         net = Net(lambda _, x: x.sum(2) / x.size(2))
         self.assertTrue(self.convert(net, torch.randn(1, 3, 4)).fixed_size)

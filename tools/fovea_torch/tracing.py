@@ -2,6 +2,7 @@
 
 import operator
 import traceback
+import warnings
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
@@ -78,6 +79,7 @@ class Tracer(fx.Tracer):  # type: ignore[misc, unused-ignore]
         node.meta["path"] = path if is_whole_module else (*path, node.name.rstrip("_0123456789"))
         frames = traceback.StackSummary.extract(traceback.walk_stack(None), lookup_lines=False)
         node.meta["place"] = self.describe(module) + users_line(frames)
+        node.meta["stops_gradient"] = node.op.startswith("call_") and not torch.is_grad_enabled()
         return node
 
     def describe(self, module: nn.Module) -> str:
@@ -134,7 +136,15 @@ class Tracer(fx.Tracer):  # type: ignore[misc, unused-ignore]
 
 def trace(call: Call) -> fx.Graph:
     random_state = torch.get_rng_state()
-    graph = Tracer(call).trace(call)
+    with torch.enable_grad():  # so that it shows where the forward switches gradients off
+        graph = Tracer(call).trace(call)
     if not torch.equal(random_state, torch.get_rng_state()):
         raise ConversionError("the forward draws random numbers, which would become constants")
+    places = [node.meta["place"] for node in graph.nodes if node.meta.get("stops_gradient")]
+    if places:
+        warnings.warn(
+            f"gradients are switched off in {places[0]}, but in Fovea they pass: to train the"
+            " model, freeze the weights that must stay",
+            stacklevel=3,
+        )
     return graph
