@@ -18,8 +18,11 @@ endif()
 foreach(model ${fovea_ready_models})
   install(FILES serialized/${model}.json DESTINATION ${fovea_models_folder})
 endforeach()
-install(FILES README.md LICENSE TYPE DOC)
-install(DIRECTORY docs examples TYPE DOC)
+# The manual, and all that it links to, laid out as in the source.
+install(FILES README.md CONTRIBUTING.md LICENSE TYPE DOC)
+install(DIRECTORY docs examples include TYPE DOC)
+install(FILES tests/gpu/users_layer.c DESTINATION ${CMAKE_INSTALL_DOCDIR}/tests/gpu)
+install(FILES tests/package/binding.py DESTINATION ${CMAKE_INSTALL_DOCDIR}/tests/package)
 
 install(EXPORT fovea NAMESPACE fovea:: FILE fovea-targets.cmake DESTINATION ${package_folder})
 configure_package_config_file(cmake/fovea-config.cmake.in fovea-config.cmake
