@@ -63,6 +63,7 @@ static fv_status load_text(fv_csv *csv, const char *path) {
     if (fv_starts_with(csv->text, "PK\3\4") || fv_starts_with(csv->text, "\xd0\xcf\x11\xe0"))
         return fv_fail(FV_ERROR_FORMAT, "it is a workbook or an archive: " ADVICE);
     size_t size = (size_t)reader.size;
+    csv->was_utf16 = fv_is_utf16(csv->text);
     FV_TRY(recode(&csv->text, &size));
     if (strlen(csv->text) < size)
         return fv_fail_foreign(&(fv_reader){.memory = csv->text, .size = size},

@@ -20,6 +20,7 @@ typedef struct fv_csv {
     fv_csv_row *rows;
     size_t cell_count, cell_capacity, row_count, row_capacity;
     char delimiter;
+    bool was_utf16;
 } fv_csv;
 
 /* A delimiter of 0 is found from the text. The caller frees it, after a failure too, and adds the

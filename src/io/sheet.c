@@ -7,6 +7,11 @@
 #include <math.h>
 #include <string.h>
 
+#define TOTALS                                                                                     \
+    "total|total:|totals|grand total|subtotal|sum|summe|gesamt|gesamtergebnis|somme|total "        \
+    "général|"                                                                                   \
+    "total general|totale|totaal"
+
 enum { MOST_ROWS_OF_TITLE = 64 };
 
 void fv_sheet_free(fv_sheet *sheet) {
@@ -71,7 +76,7 @@ static fv_status check_row(const fv_sheet *sheet, size_t index, size_t width) {
 static fv_status check_no_totals(const fv_sheet *sheet) {
     int64_t last = sheet->item_count - 1;
     const char *label = fv_sheet_cell(sheet, last, 0);
-    bool is_total = last > 0 && fv_word_index("total|total:|totals|grand total|sum", label) >= 0;
+    bool is_total = last > 0 && fv_word_index(TOTALS, label) >= 0;
     for (int64_t item = 0; is_total && item < last; item++)
         is_total = strcmp(fv_sheet_cell(sheet, item, 0), label) != 0;
     if (!is_total) return FV_OK;
@@ -122,9 +127,11 @@ int64_t fv_sheet_lead_of_points(const fv_sheet *sheet, size_t place) {
     return lead;
 }
 
-/* With no other sign, 1.234 has a decimal point, unless semicolons suggest a decimal comma. */
+/* With no other sign, 1.234 has a decimal point, unless semicolons suggest a decimal comma. So may
+ * UTF-16, which a spreadsheet saves with tabs in any locale. */
 static bool is_ambiguous(const fv_sheet *sheet, const char *cell) {
-    return !sheet->decimal && strpbrk(cell, sheet->csv.delimiter == ';' ? ".," : ",");
+    bool may_group_by_points = sheet->csv.delimiter == ';' || sheet->csv.was_utf16;
+    return !sheet->decimal && strpbrk(cell, may_group_by_points ? ".," : ",");
 }
 
 fv_status fv_sheet_number(const fv_sheet *sheet, const char *cell, double *value) {

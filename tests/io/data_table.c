@@ -36,6 +36,17 @@ TEST(tables_as_people_save_them_give_the_clean_result) {
     }
 }
 
+TEST(a_point_in_unicode_text_may_set_off_thousands) {
+    const char *text = "a\ty\n950\tp\n3.500\tq\n";
+    char wide[64] = "\xff\xfe";
+    for (size_t i = 0; text[i]; i++) wide[2 + 2 * i] = text[i];
+    path = put_bytes(test_path("t.txt"), wide, 2 + 2 * strlen(text));
+    EXPECT_NULL(fv_data_from_table(path, NULL, "target=y"), FV_ERROR_FORMAT, "may set off");
+    FV_SCOPED fv_data *data =
+        fv_data_from_table(path, NULL, "target=y, decimal=comma, normalize=false");
+    EXPECT_VALUES(fv_data_tensor(data, 0), 0, 950, 3500);
+}
+
 TEST(a_fault_in_a_table_is_named_with_its_line) {
     static const char *const cases[][2] = {
         {"a,y\n1,p\n\n2,q\nx,p\n", "line 5, column \"a\": expected a number, got \"x\""},
@@ -54,6 +65,7 @@ TEST(a_fault_in_a_table_is_named_with_its_line) {
         {"a,y\n1,no\n2,No\n", "line 3, column \"y\": \"No\" is almost \"no\""},
         {"a,y\nred,p\nred.,q\n", "line 3, column \"a\": \"red.\" is almost \"red\""},
         {",a,y\nMay,1,2\nJune,3,4\nTotal,4,6\n", "line 4 looks like a row of totals"},
+        {";a;y\nMai;1;2\nJuni;3;4\nSumme;4;6\n", "line 4 looks like a row of totals"},
         {"a,y\nb,p\nc,p\nd,p\ne,p\nf,p\ng,p\nh,p\ni,p\nj,p\n", "9 different texts in 9 rows"},
         {"Title\na,b\n1,p\n", "header in line 2: unknown column \"y\""},
         {"\na,y\n", "no row below the header in line 2"},
