@@ -81,3 +81,27 @@ GPU_TEST(a_recorded_step_makes_room_for_a_batch_of_another_size) {
     expect_room_for_two_sizes("fuse=false", 2);
     expect_room_for_two_sizes(NULL, 3);
 }
+
+GPU_TEST(a_batch_too_large_for_the_gpu_is_an_error_and_a_smaller_one_works) {
+    enum { WIDTH = 1 << 20 };
+    static const char *const modes[] = {"fuse=false", "capture=false", NULL};
+    for (int i = 0; i < FV_LENGTH(modes); i++) {
+        FV_SCOPED fv_context *ctx = test_context(modes[i]);
+        REQUIRE(ctx);
+        int64_t items = (int64_t)(0.6 * free_bytes(ctx) / WIDTH / sizeof(float));
+        FV_SCOPED fv_layer *net = FV_SEQUENTIAL(
+            fv_dense(1, WIDTH, NULL), fv_activation(FV_TANH, NULL), fv_dense(WIDTH, 1, NULL));
+        FV_SCOPED fv_layer *loss = fv_mse_loss(NULL);
+        FV_SCOPED fv_optimizer *optimizer = fv_sgd(net, "lr=1e-7");
+        FV_SCOPED fv_step *step = fv_step_new(ctx, net, loss, optimizer);
+        FV_SCOPED fv_tensor *large = test_noise(FV_F32, FV_SHAPE(items, 1), 1),
+                            *small = test_noise(FV_F32, FV_SHAPE(4, 1), 1);
+        double steps = 0;
+        for (int round = 0; round < 3; round++) {
+            EXPECT_FAILS(fv_step_run(step, FV_TENSORS(large, large)), FV_ERROR_MEMORY,
+                         "MiB are free");
+            EXPECT_OK(fv_step_run(step, FV_TENSORS(small, small)));
+        }
+        EXPECT(fv_optimizer_get_number(optimizer, "step", &steps) == FV_OK && steps == 3);
+    }
+}
