@@ -25,8 +25,8 @@ typedef fv_result *(*fv_objective)(fv_context *ctx, fv_result *const *inputs, in
  * moves the optimizer's layer to the context's device and records gradients; `training` stays as
  * the context has it. Every evaluation draws the same random numbers. However it ends, also in
  * failure, the values are the best that were evaluated. Every fv_stop is a success, and
- * fv_optimizer_get_number then reads `loss`. Fails with FV_ERROR_VALUE if the loss or its gradient
- * is not finite at the start, and with FV_ERROR_OPTION for another type of optimizer. */
+ * fv_optimizer_get_number then reads `loss`. Fails with FV_ERROR_NOT_FINITE if the loss or its
+ * gradient is not finite at the start, and with FV_ERROR_OPTION for another type of optimizer. */
 FV_API fv_status fv_minimize(fv_context *ctx, fv_optimizer *optimizer, fv_objective objective,
                              void *user);
 

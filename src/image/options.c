@@ -93,12 +93,15 @@ static void print_per_channel(fv_buffer *out, const char *key, const double *val
 
 void fv_image_options_print(fv_buffer *out, const fv_image_options *options, fv_extent size) {
     fv_shape shape = FV_SHAPE(options->channels, size.height, size.width);
-    fv_shape resize = fv_shape_of(options->resize, 2);
+    /* Without a resize, `input_shape` would cut the middle out of a larger image. */
+    bool is_whole = !options->resize[0] && !options->crop[0];
+    fv_shape resize =
+        is_whole ? FV_SHAPE(size.height, size.width) : fv_shape_of(options->resize, 2);
     fv_buffer_print(out, "\"input_shape\": %s", FV_SHOW(shape));
     if (!options->upright) fv_buffer_print(out, ", \"upright\": false");
     if (options->resize[0] && options->keeps_aspect)
         fv_buffer_print(out, ", \"resize\": %lld", (long long)options->resize[0]);
-    else if (options->resize[0])
+    else if (options->resize[0] || is_whole)
         fv_buffer_print(out, ", \"resize\": %s", FV_SHOW(resize));
     fv_buffer_print(out, ", \"filter\": \"%s\"", fv_word_at(FILTERS, options->filter).text);
     print_per_channel(out, "mean", options->mean, options->channels);

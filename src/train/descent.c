@@ -98,7 +98,7 @@ static fv_status measure_start(fv_descent *descent) {
     start.statistics = NULL;
     FV_TRY(fv_point_copy(descent->ctx, &descent->here, &start));
     if (!isnan(start.loss)) return FV_OK;
-    return fv_fail(FV_ERROR_VALUE, "the %s not finite at the start",
+    return fv_fail(FV_ERROR_NOT_FINITE, "the %s not finite at the start",
                    isfinite(start.steepness) ? "loss is" : "weights or their gradient are");
 }
 

@@ -10,9 +10,8 @@
 #include "train/replicas.h"
 #include "train/score.h"
 
-enum { ITERATIONS_IN_EPOCH = 20 }; /* of an optimizer that searches, unless it has a max_iter */
-
-#define SECONDS_BETWEEN_LOOKS 2.0 /* at the loss on a GPU, since each makes its host wait */
+enum { ITERATIONS_IN_EPOCH = 20 };  /* of an optimizer that searches, unless it has a max_iter */
+enum { STEPS_BETWEEN_LOOKS = 500 }; /* at the loss on a GPU, since each makes its host wait */
 
 typedef struct loop {
     const fv_fit_options *options;
@@ -23,7 +22,7 @@ typedef struct loop {
     fv_run_state run;
     fv_progress progress;
     int64_t checked_steps; /* those of this epoch that the device is known to have done well */
-    double started, checked_at;
+    double started;
     bool stopped;                /* by on_report, or by an optimizer that searches */
     bool ends_step, has_stepped; /* the batch in hand is to, and one has */
     bool searches;
@@ -61,7 +60,6 @@ static fv_status catch_up(loop *l) {
         return fail_in_steps(l, step, step);
     }
     for (int i = 0; i < FV_LOSS_TOTALS; i++) l->run.loss[i] += totals[i];
-    l->checked_at = fv_os_seconds();
     l->checked_steps = l->run.step;
     return FV_OK;
 }
@@ -224,7 +222,7 @@ static fv_status advance(loop *l, bool *finished) {
         return fail_next_step(l);
     }
     const fv_context *ctx = l->step->ctx;
-    if (ctx == ctx->host || fv_os_seconds() - l->checked_at >= SECONDS_BETWEEN_LOOKS)
+    if (ctx == ctx->host || l->run.step - l->checked_steps >= STEPS_BETWEEN_LOOKS)
         FV_TRY(catch_up(l));
     FV_TRY(tell(l, *finished));
     if (*finished) {

@@ -133,7 +133,7 @@ static fv_status print_row(writer *w, double *values, int64_t width, bool is_wid
     snprintf(number, sizeof number, "%lld", (long long)++w->item);
     for (int64_t i = 0; i < width; i++)
         if (isnan(values[i]) || values[i] == INFINITY)
-            return fv_fail(FV_ERROR_VALUE, "row %s: the model's output is not finite", number);
+            return fv_fail(FV_ERROR_NOT_FINITE, "row %s: the model's output is not finite", number);
     print_captions(w, number);
     if (w->class_count) print_class(w, values, is_wide);
     for (int64_t i = 0; !w->class_count && i < width; i++) {

@@ -49,6 +49,7 @@ DEVICE_TEST(a_label_out_of_range_is_named) {
 
 TEST(a_gpu_that_is_not_there_is_a_clear_error) {
     test_set_variable("CUDA_VISIBLE_DEVICES", "");
+    test_set_variable("OCL_ICD_FILENAMES", NULL);
     test_set_variable("OCL_ICD_VENDORS", test_path("")); /* no OpenCL drivers */
     const char *model = file_of_dense_model();
     EXPECT_EXIT(FOVEA("check", model, "--device", "cuda"), 1, "cannot use cuda: ");

@@ -70,6 +70,14 @@ TEST(the_meta_names_the_classes_and_prepares_images_alike) {
     EXPECT_VALUES(image, 0, 0.75, 0.75, 0.375, 0.375, 0.1875, 0.1875);
 }
 
+TEST(a_model_of_whole_images_scales_a_larger_one_and_does_not_crop_it) {
+    FV_SCOPED fv_data *data = day_and_night("channels=1");
+    FV_SCOPED fv_tensor *edges = FLOATS(FV_SHAPE(1, 1, 2, 4), 1, 0, 0, 1, 1, 0, 0, 1);
+    REQUIRE_OK(fv_image_save(edges, test_path("wide.pgm")));
+    FV_SCOPED fv_tensor *image = fv_image_load(test_path("wide.pgm"), fv_data_meta(data));
+    EXPECT_VALUES(image, 0.003, 3.0 / 7, 3.0 / 7, 3.0 / 7, 3.0 / 7);
+}
+
 TEST(options_change_only_their_part_of_a_meta) {
     fv_unref(day_and_night(NULL));
     const char *grey = "{\"input_shape\": [1, 1, 1], \"mean\": [0.5], \"std\": [0.25]}";

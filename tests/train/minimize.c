@@ -266,9 +266,9 @@ DEVICE_TEST(a_loss_or_gradient_that_is_not_finite_is_stepped_back_from) {
 DEVICE_TEST(a_start_that_is_not_finite_is_an_error_that_says_what_is_wrong) {
     SCOPED_SUBJECT s = valley(2, "lbfgs", NULL);
     s.function = barrier_of_minus_infinity;
-    EXPECT_FAILS(minimize(&s), FV_ERROR_VALUE, "the loss is not finite at the start");
+    EXPECT_FAILS(minimize(&s), FV_ERROR_NOT_FINITE, "the loss is not finite at the start");
     s.function = barrier_of_bad_gradients;
-    EXPECT_FAILS(minimize(&s), FV_ERROR_VALUE, "gradient are not finite at the start");
+    EXPECT_FAILS(minimize(&s), FV_ERROR_NOT_FINITE, "gradient are not finite at the start");
     EXPECT_VALUES(s.x, 0, -1.2, 1);
 }
 

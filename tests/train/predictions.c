@@ -93,7 +93,7 @@ TEST(predictions_that_cannot_be_made_are_explained) {
     EXPECT_NULL(passed_on(NULL, path, "batch=0"), FV_ERROR_OPTION, "batch");
     EXPECT_NULL(predicted(fv_flatten("start_dim=0"), NULL, path, NULL, NULL), FV_ERROR_SHAPE,
                 "an output for each of 2 items, got shape [6]");
-    EXPECT_NULL(predicted(fv_formula("1 / x", NULL), NULL, path, NULL, NULL), FV_ERROR_VALUE,
+    EXPECT_NULL(predicted(fv_formula("1 / x", NULL), NULL, path, NULL, NULL), FV_ERROR_NOT_FINITE,
                 "row 2: the model's output is not finite");
     FV_SCOPED fv_layer *model = fv_flatten(NULL);
     FV_SCOPED fv_data *endless = fv_data_from_callback(2, no_batch, NULL);
