@@ -109,6 +109,11 @@ build() {
     cmake --build "$1" --parallel "$core_count"
 }
 
+# in_parts COMMAND... shares the tests that it runs among the cores.
+in_parts() {
+    seq 0 $((core_count - 1)) | xargs -P "$core_count" -I PART "$@" --part=PART/"$core_count"
+}
+
 # run_steps PREFIX NAME... calls each function PREFIX_NAME, and fails at the end if any has.
 run_steps() {
     local prefix=$1 name start status failed=()
