@@ -20,7 +20,8 @@ size_t fv_wrapper_length(const fv_catalog *catalog) {
     }
 }
 
-const char *fv_reading_name(const fv_reading *reading, const fv_stored *stored) {
+/* Without the wrapper and the prefix. */
+static const char *name_in_model(const fv_reading *reading, const fv_stored *stored) {
     const char *name = stored->name + reading->wrapper_length;
     return name + length_of_start(name, reading->import->prefix);
 }
@@ -29,7 +30,7 @@ bool fv_reading_skips(const fv_reading *reading, const fv_stored *stored) {
     /* A checkpoint's training state, and the count of batches that PyTorch's batch norm keeps. */
     return fv_name_matches("checkpoint/*|num_batches_tracked|*.num_batches_tracked",
                            stored->name) ||
-           fv_import_skips(reading->import, fv_reading_name(reading, stored));
+           fv_import_skips(reading->import, name_in_model(reading, stored));
 }
 
 fv_status fv_reading_prepare(fv_reading *reading) {
@@ -38,7 +39,7 @@ fv_status fv_reading_prepare(fv_reading *reading) {
     for (int64_t i = 0; i < catalog->names.count; i++) {
         fv_stored *stored = &catalog->items[i];
         const fv_weight *weight;
-        FV_TRY(fv_look_up_weight(reading->layer, fv_reading_name(reading, stored), &weight));
+        FV_TRY(fv_look_up_weight(reading->layer, name_in_model(reading, stored), &weight));
         if (!weight || fv_reading_skips(reading, stored)) continue;
         reading->named[i] = weight->parameter;
         if (!fv_reading_stand_in(reading, weight->parameter))

@@ -32,9 +32,6 @@ fv_status fv_reading_find(const fv_reading *reading, const char *name, const fv_
 /* A tensor stored under any name of a weight, which has several if it is shared; or NULL. */
 const fv_stored *fv_reading_stand_in(const fv_reading *reading, const fv_parameter *parameter);
 
-/* The tensor's name without the wrapper and the prefix. */
-const char *fv_reading_name(const fv_reading *reading, const fv_stored *stored);
-
 /* Whether the file may hold this tensor although no weight comes from it. */
 bool fv_reading_skips(const fv_reading *reading, const fv_stored *stored);
 

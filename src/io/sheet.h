@@ -15,7 +15,6 @@ typedef struct fv_sheet {
 } fv_sheet;
 
 void fv_sheet_free(fv_sheet *sheet);
-#define FV_SCOPED_SHEET __attribute__((cleanup(fv_sheet_free)))
 
 /* Takes the row with most of the `expected` names for the header, and checks the rows below it. */
 fv_status fv_sheet_find_header(fv_sheet *sheet, const fv_table *expected);

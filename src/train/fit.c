@@ -1,34 +1,13 @@
 /* The training loop. */
-#include "train/fit.h"
+#include "train/fit_loop.h"
 
 #include "core/os.h"
 #include "core/random.h"
-#include "train/descent.h"
 #include "train/exchange.h"
-#include "train/full_batch.h"
-#include "train/progress.h"
 #include "train/replicas.h"
-#include "train/score.h"
 
 enum { ITERATIONS_IN_EPOCH = 20 };  /* of an optimizer that searches, unless it has a max_iter */
 enum { STEPS_BETWEEN_LOOKS = 500 }; /* at the loss on a GPU, since each makes its host wait */
-
-typedef struct loop {
-    const fv_fit_options *options;
-    fv_step *step;
-    fv_batches batches;
-    int64_t *order;     /* of this epoch's items; NULL if they are not shuffled */
-    int64_t step_count; /* in an epoch; -1 for a callback's data */
-    fv_run_state run;
-    fv_progress progress;
-    int64_t checked_steps; /* those of this epoch that the device is known to have done well */
-    double started;
-    bool stopped;                /* by on_report, or by an optimizer that searches */
-    bool ends_step, has_stepped; /* the batch in hand is to, and one has */
-    bool searches;
-    fv_full_batch full_batch; /* these two are for such an optimizer */
-    fv_descent descent;
-} loop;
 
 /* Fisher and Yates, from one draw on the host, so that the order is the same on every device. */
 static void shuffle(int64_t *order, int64_t count, uint64_t seed, uint64_t draw) {
@@ -41,115 +20,14 @@ static void shuffle(int64_t *order, int64_t count, uint64_t seed, uint64_t draw)
     }
 }
 
-/* Names this epoch's steps from `first` to `last`, which count from 1, before the current error. */
-static fv_status fail_in_steps(const loop *l, int64_t first, int64_t last) {
-    long long epoch = (long long)l->run.epoch + 1;
-    if (first >= last) return fv_fail_within("epoch %lld, step %lld", epoch, (long long)last);
-    return fv_fail_within("epoch %lld, one of steps %lld to %lld", epoch, (long long)first,
-                          (long long)last);
-}
-
-/* Waits for the steps so far. */
-static fv_status catch_up(loop *l) {
-    double totals[FV_STEP_TOTALS];
-    if (fv_step_collect_loss(l->step, totals) != FV_OK)
-        return fail_in_steps(l, l->checked_steps + 1, l->run.step);
-    if (!isfinite(totals[FV_LOSS_SUM])) {
-        int64_t step = l->checked_steps + (int64_t)totals[FV_SOUND_STEPS] + 1;
-        fv_fail(FV_ERROR_NOT_FINITE, "the loss is not finite");
-        return fail_in_steps(l, step, step);
-    }
-    for (int i = 0; i < FV_LOSS_TOTALS; i++) l->run.loss[i] += totals[i];
-    l->checked_steps = l->run.step;
-    return FV_OK;
-}
-
-/* The items in the next batch, if it is a short one after full ones; else 0. */
-static int64_t short_batch_size(const loop *l) {
-    int64_t items = fv_data_size(l->batches.data), size = l->batches.size;
-    return items > size && l->run.batch == items / size && !l->batches.drops_last ? items % size
-                                                                                  : 0;
-}
-
-/* A device that runs behind its host may have just reported an earlier step's bad value, or may
- * still hold one, which then comes first. */
-static fv_status fail_next_step(loop *l) {
-    fv_context *ctx = l->step->ctx;
-    int64_t unchecked = l->checked_steps + 1, next = l->run.step + 1;
-    fv_saved_error error = fv_error_save();
-    if (fv_synchronize(ctx) != FV_OK) return fail_in_steps(l, unchecked, next);
-    fv_error_restore(&error);
-    if (error.code == FV_ERROR_SHAPE && short_batch_size(l) > 0)
-        fv_fail_within("the last batch has only %lld of %lld items (drop_last leaves it out)",
-                       (long long)short_batch_size(l), (long long)l->batches.size);
-    bool may_be_earlier = ctx->device->class->synchronize && error.code == FV_ERROR_VALUE;
-    return fail_in_steps(l, may_be_earlier ? unchecked : next, next);
-}
-
-static fv_status validate(loop *l, fv_fit_report *report) {
-    fv_step *step = l->step;
-    fv_batches batches = {step->ctx, l->options->validation, l->options->batch,
-                          .epoch = l->run.epoch, .cluster = l->options->cluster};
-    if (fv_score_batches(&batches, step->network, step->loss, &report->validation_loss,
-                         &report->validation_accuracy) != FV_OK)
-        return fv_fail_within("epoch %lld, validation", (long long)l->run.epoch + 1);
-    return fv_stopping_judge(&l->run.stopping, l->options, report, step->network);
-}
-
-static fv_status fill_report(loop *l, bool finished, fv_fit_report *report) {
-    FV_TRY(catch_up(l));
-    *report = (fv_fit_report){sizeof *report,
-                              .epoch = l->run.epoch,
-                              .step = l->run.step,
-                              .step_count = l->step_count,
-                              .epoch_finished = finished,
-                              .loss = fv_mean_loss(l->run.loss),
-                              .validation_loss = NAN,
-                              .validation_accuracy = NAN};
-    fv_readings readings;
-    FV_TRY(fv_optimizer_read(l->step->optimizer, l->step->ctx, true, &readings));
-    report->lr = l->searches ? NAN : readings.rate;
-    report->skipped_steps = (int64_t)readings.tally[FV_TALLY_SKIPPED];
-    if (finished) FV_TRY(fv_replicas_rematch(l->options->cluster, l->step));
-    if (finished && l->options->validation) FV_TRY(validate(l, report));
-    report->best_epoch = l->run.stopping.best_epoch;
-    report->seconds = fv_os_seconds() - l->started;
-    return FV_OK;
-}
-
-static fv_status tell_here(loop *l, bool finished, bool calls) {
-    const fv_fit_options *options = l->options;
-    bool shows = finished || fv_progress_is_due(&l->progress, fv_os_seconds() - l->started);
-    if (!calls && !shows) return FV_OK;
-    fv_fit_report report;
-    FV_TRY(fill_report(l, finished, &report));
-    if (shows) fv_progress_show(&l->progress, &report);
-    if (calls) l->stopped |= !options->on_report(&report, options->user);
-    return FV_OK;
-}
-
-/* If one rank is told to stop, all do. */
-static fv_status tell(loop *l, bool finished) {
-    const fv_fit_options *options = l->options;
-    bool is_due =
-        finished || (options->report_every > 0 && l->run.step % options->report_every == 0);
-    FV_TRY(tell_here(l, finished, is_due && options->on_report));
-    if (!is_due || !options->cluster) return FV_OK;
-    FV_SCOPED fv_buffer *json = fv_optimizer_json(l->step->optimizer);
-    FV_NEED(json);
-    fv_agenda agenda = {"reporting", fv_hash(FV_HASH_START, json->data, json->size),
-                        "on_report changed the optimizer on some ranks only"};
-    return fv_cluster_meet(options->cluster, FV_OK, agenda, &l->stopped);
-}
-
 static fv_status train_on(void *state, fv_tensor *const *batch, int count) {
-    loop *l = state;
+    fv_fit_loop *l = state;
     l->has_stepped = l->ends_step;
     return (l->ends_step ? fv_step_run : fv_step_accumulate)(l->step, batch, count);
 }
 
 /* One update, on as many batches as it accumulates and the epoch still has. */
-static fv_status take_step(loop *l, bool *has_ended) {
+static fv_status take_step(fv_fit_loop *l, bool *has_ended) {
     int64_t first = l->run.batch;
     l->has_stepped = false;
     while (!*has_ended && l->run.batch - first < l->options->accumulate) {
@@ -165,7 +43,7 @@ static fv_status take_step(loop *l, bool *has_ended) {
 }
 
 /* The step of an optimizer that searches: one iteration, on all the data. */
-static fv_status take_iteration(loop *l, bool *has_ended) {
+static fv_status take_iteration(fv_fit_loop *l, bool *has_ended) {
     FV_TRY(fv_descent_iterate(&l->descent));
     const fv_search_outcome *outcome = &l->step->optimizer->outcome;
     l->run.loss[FV_LOSS_SUM] = outcome->loss;
@@ -178,28 +56,28 @@ static fv_status take_iteration(loop *l, bool *has_ended) {
 }
 
 typedef struct saving {
-    const loop *loop;
+    const fv_fit_loop *loop;
     const char *path;
 } saving;
 
 static fv_status write_run(void *state) {
     const saving *s = state;
-    const loop *l = s->loop;
+    const fv_fit_loop *l = s->loop;
     return fv_run_save(&l->run, l->step, l->options, fv_data_size(l->batches.data), s->path);
 }
 
-static fv_status save(loop *l, const char *path) {
-    FV_TRY(fv_cluster_settle(l->options->cluster, catch_up(l), "about to save"));
+static fv_status save(fv_fit_loop *l, const char *path) {
+    FV_TRY(fv_cluster_settle(l->options->cluster, fv_fit_catch_up(l), "about to save"));
     saving s = {l, path};
     return l->searches ? fv_descent_rewound(&l->descent, write_run, &s) : write_run(&s);
 }
 
-static bool is_over(const loop *l) {
+static bool is_over(const fv_fit_loop *l) {
     return l->stopped || l->run.epoch >= l->options->epochs ||
            fv_stopping_is_due(&l->run.stopping, l->options, l->run.epoch);
 }
 
-static fv_status heed_interruption(loop *l, bool has_saved) {
+static fv_status heed_interruption(fv_fit_loop *l, bool has_saved) {
     const fv_fit_options *options = l->options;
     if (!options->is_interrupted || is_over(l)) return FV_OK;
     bool is_asked = options->is_interrupted(options->user);
@@ -207,24 +85,25 @@ static fv_status heed_interruption(loop *l, bool has_saved) {
     if (!is_asked) return FV_OK;
     const char *path = options->interrupt_checkpoint;
     if (!path && !has_saved) path = options->checkpoint;
-    FV_TRY(fv_cluster_settle(options->cluster, path ? save(l, path) : catch_up(l), "interrupted"));
+    FV_TRY(fv_cluster_settle(options->cluster, path ? save(l, path) : fv_fit_catch_up(l),
+                             "interrupted"));
     return fv_fail(FV_ERROR_INTERRUPTED, "interrupted before epoch %lld, step %lld",
                    (long long)l->run.epoch + 1, (long long)l->run.step + 1);
 }
 
 /* The checkpoint comes last, so that it has what on_report changed. */
-static fv_status advance(loop *l, bool *finished) {
+static fv_status advance(fv_fit_loop *l, bool *finished) {
     fv_run_state *run = &l->run;
     fv_cluster *cluster = l->options->cluster;
     fv_status status = l->searches ? take_iteration(l, finished) : take_step(l, finished);
     if (status != FV_OK) {
         fv_cluster_settle(cluster, status, "failing"); /* now, since each rank names the step */
-        return fail_next_step(l);
+        return fv_fit_fail_next_step(l);
     }
     const fv_context *ctx = l->step->ctx;
     if (ctx == ctx->host || l->run.step - l->checked_steps >= STEPS_BETWEEN_LOOKS)
-        FV_TRY(catch_up(l));
-    FV_TRY(tell(l, *finished));
+        FV_TRY(fv_fit_catch_up(l));
+    FV_TRY(fv_fit_tell(l, *finished));
     if (*finished) {
         run->epoch++;
         run->step = run->batch = l->checked_steps = 0;
@@ -238,7 +117,7 @@ static fv_status advance(loop *l, bool *finished) {
 }
 
 /* To a search all epochs are the first, so that its objective never changes. */
-static fv_status run_epoch(loop *l) {
+static fv_status run_epoch(fv_fit_loop *l) {
     fv_context *ctx = l->step->ctx;
     bool is_new_order = l->searches ? l->run.steps_in_all == 0 : l->run.batch == 0;
     if (l->order && is_new_order) l->run.shuffle_draw = fv_next_host_draw(ctx);
@@ -251,7 +130,7 @@ static fv_status run_epoch(loop *l) {
     return FV_OK;
 }
 
-static fv_status plan_search(loop *l) {
+static fv_status plan_search(fv_fit_loop *l) {
     fv_step *step = l->step;
     int64_t iterations = step->optimizer->settings.search.max_iter;
     l->step_count = iterations > 0 ? iterations : ITERATIONS_IN_EPOCH;
@@ -260,7 +139,7 @@ static fv_status plan_search(loop *l) {
                             fv_full_batch_function(&l->full_batch));
 }
 
-static fv_status plan_steps(loop *l) {
+static fv_status plan_steps(fv_fit_loop *l) {
     int64_t batch_count = fv_batches_count(&l->batches);
     l->step_count = batch_count < 0 ? -1 : (batch_count - 1) / l->options->accumulate + 1;
     double steps_left =
@@ -268,7 +147,7 @@ static fv_status plan_steps(loop *l) {
     return is_over(l) ? FV_OK : fv_optimizer_plan(l->step->optimizer, l->step->ctx, steps_left);
 }
 
-static fv_status run_all(loop *l) {
+static fv_status run_all(fv_fit_loop *l) {
     fv_step *step = l->step;
     FV_TRY(fv_run_begin(&l->run, step, l->options, fv_data_size(l->batches.data)));
     FV_TRY(l->searches ? plan_search(l) : plan_steps(l));
@@ -305,15 +184,15 @@ static fv_status fit(fv_context *ctx, fv_layer *network, fv_data *data,
         fv_feeder_for(step->ctx, data, options->on_report);
     feeder.may_keep &= !fv_augments(&augmentation); /* which is done on the host */
     FV_SCOPED_READ_AHEAD fv_read_ahead ahead = {0};
-    loop l = {options,
-              step,
-              {step->ctx, data, options->batch, .order = order, .drops_last = options->drop_last,
-               .feeder = &feeder, .ahead = &ahead, .augmentation = augmentation,
-               .cluster = options->cluster},
-              order,
-              .progress = fv_progress_for(options),
-              .started = started,
-              .searches = fv_optimizer_searches(step->optimizer)};
+    fv_fit_loop l = {options,
+                     step,
+                     {step->ctx, data, options->batch, .order = order,
+                      .drops_last = options->drop_last, .feeder = &feeder, .ahead = &ahead,
+                      .augmentation = augmentation, .cluster = options->cluster},
+                     order,
+                     .progress = fv_progress_for(options),
+                     .started = started,
+                     .searches = fv_optimizer_searches(step->optimizer)};
     fv_status status = run_all(&l);
     fv_progress_finish(&l.progress);
     fv_descent_free(&l.descent);

@@ -1,5 +1,5 @@
-/* The inside of fv_fit: fit.c has the loop, fit_options.c its options, and run.c keeps a run in a
- * checkpoint. */
+/* The inside of fv_fit: fit.c has the loop, fit_report.c its reports, fit_options.c its options,
+ * and run.c keeps a run in a checkpoint. */
 #ifndef FV_TRAIN_FIT_H
 #define FV_TRAIN_FIT_H
 
