@@ -1,5 +1,6 @@
 #include "core/json.h"
 
+#include "core/json_text.h"
 #include "core/os.h"
 
 #include <errno.h>
@@ -7,50 +8,35 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char SPACE[] = " \t\r\n";
-
 void fv_json_free_variable(cJSON **variable) {
     cJSON_Delete(*variable);
 }
 
-/* From an opening quote to just past the closing one, or to the NUL. */
-static const char *skip_string(const char *at) {
-    for (at++; *at && *at != '"'; at++)
-        if (*at == '\\' && at[1]) at++;
-    return *at ? at + 1 : at;
-}
-
-/* To the comma or bracket that ends the value. `depth` is how many brackets were left open, and
- * `deepest` the most that were. */
-static const char *skip_value(const char *at, int64_t *depth, int64_t *deepest) {
-    *depth = *deepest = 0;
-    while (*at && (*depth > 0 || !strchr(",]}", *at))) {
-        *depth += (*at == '[' || *at == '{') - (*at == ']' || *at == '}');
-        *deepest = FV_MAX(*deepest, *depth);
-        at = *at == '"' ? skip_string(at) : at + 1;
+/* To the comma or bracket that ends the value. */
+static const char *skip_value(const char *at) {
+    for (int64_t depth = 0; *at && (depth > 0 || !strchr(",]}", *at));) {
+        depth += (*at == '[' || *at == '{') - (*at == ']' || *at == '}');
+        at = *at == '"' ? fv_json_skip_string(at) : at + 1;
     }
     return at;
 }
 
-static void fail_syntax(const char *text, size_t size, const char *stop) {
-    int64_t open, deepest;
-    const char *end = skip_value(text, &open, &deepest);
-    fv_place place = fv_place_in(text, stop);
-    const char *before = stop;
-    while (before > text && strchr(" \t\r\n]}", *before) && before[-1] != ',') before--;
-    before += strspn(before, SPACE);
-    if (text[strspn(text, SPACE)] == '\0' && strlen(text) == size)
-        fv_fail(FV_ERROR_FORMAT, "it is empty");
-    else if (deepest > CJSON_NESTING_LIMIT)
-        fv_fail(FV_ERROR_FORMAT, "the JSON is nested more than %d deep", CJSON_NESTING_LIMIT);
-    else if (open > 0 && end == text + size)
-        fv_fail(FV_ERROR_FORMAT,
-                "the JSON is truncated, or lacks a closing bracket or quote: it stops making sense "
-                "at line %lld, column %lld",
-                place.line, place.column);
-    else
-        fv_fail(FV_ERROR_FORMAT, "invalid JSON at line %lld, column %lld, near `%.*s`", place.line,
-                place.column, (int)FV_MIN(strcspn(before, "\r\n"), 24), before);
+/* Counts the values that start before `wanted`, and returns whether it is there. */
+static bool count_until(const cJSON *item, const void *wanted, int64_t *count) {
+    if (item == wanted) return true;
+    ++*count;
+    for (const cJSON *inner = item->child; inner; inner = inner->next)
+        if (count_until(inner, wanted, count)) return true;
+    return false;
+}
+
+fv_status fv_json_locate_error(const cJSON *tree, const char *text) {
+    int64_t number = 0;
+    if (!tree || fv_error_code() == FV_ERROR_MEMORY ||
+        !count_until(tree, fv_error_subject(), &number))
+        return fv_failure();
+    fv_place place = fv_place_in(text, fv_json_find_value(text, number));
+    return fv_fail_within("line %lld, column %lld", place.line, place.column);
 }
 
 static fv_status check_repeats(const cJSON *item, fv_table *seen) {
@@ -60,7 +46,8 @@ static fv_status check_repeats(const cJSON *item, fv_table *seen) {
         cJSON_ArrayForEach (member, item) {
             if (strcmp(member->string, "comment") == 0) continue;
             if (fv_table_find_name(seen, member->string) >= 0)
-                return fv_fail(FV_ERROR_FORMAT, "the key \"%s\" is repeated", member->string);
+                FV_TRY_ON(member,
+                          fv_fail(FV_ERROR_FORMAT, "the key \"%s\" is repeated", member->string));
             FV_TRY(fv_table_add_name(seen, member->string, NULL));
         }
     }
@@ -68,12 +55,13 @@ static fv_status check_repeats(const cJSON *item, fv_table *seen) {
     return FV_OK;
 }
 
-static cJSON *checked_object(cJSON *tree) {
+static cJSON *checked_object(cJSON *tree, const char *text) {
     FV_SCOPED_TABLE fv_table seen = {0};
     if (!cJSON_IsObject(tree))
         fv_fail(FV_ERROR_FORMAT, "expected a JSON object, got %s", fv_json_describe(tree).text);
     else if (check_repeats(tree, &seen) == FV_OK)
         return tree;
+    fv_json_locate_error(tree, text);
     cJSON_Delete(tree);
     return NULL;
 }
@@ -82,18 +70,22 @@ cJSON *fv_json_parse(const char *text, size_t size) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* each parse writes a cJSON global */
     if (memchr(text, '\0', size))
         return FV_FAIL_NULL(FV_ERROR_FORMAT, "it is not JSON in UTF-8: it holds a zero byte");
-    const char *stop = text;
     pthread_mutex_lock(&lock);
     void *locale = fv_os_enter_c_locale();
     errno = 0;
-    cJSON *tree = cJSON_ParseWithLengthOpts(text, size + 1, &stop, true);
+    cJSON *tree = cJSON_ParseWithLengthOpts(text, size + 1, NULL, true);
     bool out_of_memory = errno == ENOMEM;
     fv_os_leave_c_locale(locale);
     pthread_mutex_unlock(&lock);
-    if (tree) return checked_object(tree);
+    if (tree) return checked_object(tree, text);
     if (out_of_memory) return FV_FAIL_NULL(FV_ERROR_MEMORY, "out of memory while parsing JSON");
-    fail_syntax(text, size, stop);
+    fv_json_fail_syntax(text, CJSON_NESTING_LIMIT);
     return NULL;
+}
+
+cJSON *fv_json_parse_typed(const char *text, char **tidy) {
+    *tidy = fv_copy_text(text);
+    return *tidy ? fv_json_parse(*tidy, fv_json_tidy(*tidy)) : NULL;
 }
 
 const cJSON *fv_json_get(const cJSON *object, const char *key) {
@@ -136,9 +128,12 @@ fv_buffer *fv_json_names(const cJSON *member) {
     for (const cJSON *item = is_list ? member->child : member; item;
          item = is_list ? item->next : NULL) {
         const char *name = fv_json_word(item);
-        if (!name)
-            return FV_FAIL_NULL(FV_ERROR_OPTION, "%s must list names in quotes, got %s",
-                                member->string, fv_json_describe(item).text);
+        if (!name) {
+            fv_fail(FV_ERROR_OPTION, "%s must list names in quotes, got %s", member->string,
+                    fv_json_describe(item).text);
+            fv_blame(item);
+            return NULL;
+        }
         fv_buffer_append(names, name, strlen(name) + 1);
     }
     return fv_buffer_finish(fv_steal(&names));
@@ -170,7 +165,7 @@ fv_status fv_json_check_keys(const cJSON *object, const char *keys) {
         if (fv_json_key_is_known(member->string, keys)) continue;
         fv_guess guess = {.given = member->string};
         fv_guess_words(&guess, keys);
-        return fv_guess_fail(&guess, FV_ERROR_OPTION, "key");
+        FV_TRY_ON(member, fv_guess_fail(&guess, FV_ERROR_OPTION, "key"));
     }
     return FV_OK;
 }
@@ -179,13 +174,12 @@ fv_status fv_json_copy_member(const char *text, const char *key, char **copy) {
     *copy = NULL;
     size_t key_length = strlen(key);
     for (const char *at = strchr(text, '"'); at; at = *at == ',' ? strchr(at, '"') : NULL) {
-        const char *after_key = skip_string(at), *value = strchr(after_key, ':') + 1;
+        const char *after_key = fv_json_skip_string(at), *value = strchr(after_key, ':') + 1;
         bool found = (size_t)(after_key - at) == key_length + 2 && !memcmp(at + 1, key, key_length);
-        int64_t open, deepest;
-        value += strspn(value, SPACE);
-        at = skip_value(value, &open, &deepest);
+        value += strspn(value, FV_JSON_SPACE);
+        at = skip_value(value);
         if (!found) continue;
-        while (strchr(SPACE, at[-1])) at--;
+        while (strchr(FV_JSON_SPACE, at[-1])) at--;
         *copy = fv_copy_span(value, (size_t)(at - value));
         FV_NEED(*copy);
         break;

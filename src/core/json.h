@@ -15,6 +15,14 @@ void fv_json_free_variable(cJSON **variable);
  * column, and a repeated key is an error. */
 cJSON *fv_json_parse(const char *text, size_t size);
 
+/* The same for text that a person may have typed, with comments and trailing commas. The caller
+ * frees `*tidy`, which is the text without them. */
+cJSON *fv_json_parse_typed(const char *text, char **tidy);
+
+/* If the current error blames an item of the tree, which may be NULL, puts that item's line and
+ * column in `text` before the message. Returns the error's code. */
+fv_status fv_json_locate_error(const cJSON *tree, const char *text);
+
 /* Parses "name=value, ..." into an object; NULL gives an empty one. */
 cJSON *fv_json_from_options(const char *options);
 

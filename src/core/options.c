@@ -219,7 +219,7 @@ static bool equals(const fv_option *option, const void *settings, const field *v
 
 fv_status fv_option_set(const fv_option *option, const cJSON *value, void *settings) {
     field read;
-    FV_TRY(read_field(option, value, &read));
+    FV_TRY_ON(value, read_field(option, value, &read));
     memcpy((char *)settings + option->offset, &read, kinds[option->kind].size);
     return FV_OK;
 }
@@ -273,7 +273,7 @@ fv_status fv_options_change(const fv_option *table, const cJSON *object, const c
         if (option)
             FV_TRY(fv_option_set(option, member, settings));
         else if (!fv_json_key_is_known(member->string, others))
-            return fv_fail_unknown_option(table, others, member->string);
+            FV_TRY_ON(member, fv_fail_unknown_option(table, others, member->string));
     }
     return FV_OK;
 }

@@ -120,9 +120,11 @@ void fv_guess_words(fv_guess *guess, const char *words) {
 
 fv_place fv_place_in(const char *text, const char *at) {
     fv_place place = {1, 1};
+    if (fv_starts_with(text, FV_BYTE_ORDER_MARK)) text += strlen(FV_BYTE_ORDER_MARK);
     for (; text < at; text++) {
-        place.line += *text == '\n';
-        place.column = *text == '\n' ? 1 : place.column + 1;
+        bool ends_line = *text == '\n' || (*text == '\r' && text[1] != '\n');
+        place.line += ends_line;
+        place.column = ends_line ? 1 : place.column + !fv_is_continuation(*text);
     }
     return place;
 }

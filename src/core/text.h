@@ -43,7 +43,14 @@ fv_short_text fv_word_at(const char *words, int index);
 
 void fv_guess_words(fv_guess *guess, const char *words);
 
-/* Where a byte is in a text. Both count from 1, and columns count bytes. */
+#define FV_BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* Whether a byte of UTF-8 is not the first of its character. */
+static inline bool fv_is_continuation(char byte) {
+    return ((unsigned char)byte & 0xc0) == 0x80;
+}
+
+/* Where a byte is in a text, as an editor shows it: both count from 1, and columns characters. */
 typedef struct fv_place {
     long long line, column;
 } fv_place;

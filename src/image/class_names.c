@@ -44,7 +44,7 @@ static fv_status print_member(fv_buffer *out, const char *json, int64_t label) {
 fv_buffer *fv_class_name(const char *names, int64_t label) {
     FV_SCOPED fv_buffer *name = FV_GIVEN(names) ? fv_buffer_new() : NULL;
     if (!name) return NULL;
-    if (strncmp(names, "\xef\xbb\xbf", 3) == 0) names += 3; /* a byte order mark */
+    if (fv_starts_with(names, FV_BYTE_ORDER_MARK)) names += strlen(FV_BYTE_ORDER_MARK);
     bool is_json = fv_starts_like_json(names);
     if ((is_json ? print_member : print_line)(name, names, label) != FV_OK) return NULL;
     return fv_buffer_finish(fv_steal(&name));

@@ -43,17 +43,7 @@ static fv_status recode(char **text, size_t *size) {
     for (size_t i = 0; i < *size; i++) is_ascii &= (unsigned char)(*text)[i] < 0x80;
     if (!is_utf16 && (is_ascii || !fv_looks_like_windows_1252(*text) || strlen(*text) < *size))
         return FV_OK;
-    FV_SCOPED fv_buffer *utf8 = fv_buffer_new();
-    FV_NEED(utf8);
-    if (is_utf16)
-        fv_append_utf16(utf8, *text, *size);
-    else
-        fv_append_windows_1252(utf8, *text);
-    FV_TRY(fv_buffer_status(utf8));
-    fv_free(*text);
-    *size = utf8->size;
-    FV_NEED(*text = fv_copy_span(utf8->data, utf8->size));
-    return FV_OK;
+    return fv_recode(text, size);
 }
 
 static fv_status load_text(fv_csv *csv, const char *path) {
@@ -172,7 +162,7 @@ static fv_status split_row(fv_csv *csv, splitter *s) {
 
 fv_status fv_csv_read(fv_csv *csv, const char *path, char delimiter) {
     FV_TRY(load_text(csv, path));
-    char *text = csv->text + (fv_starts_with(csv->text, "\xef\xbb\xbf") ? 3 : 0);
+    char *text = csv->text + (fv_starts_with(csv->text, FV_BYTE_ORDER_MARK) ? 3 : 0);
     csv->delimiter = (char)(delimiter ? delimiter : find_delimiter(text));
     splitter s = {text, text, 1, csv->delimiter};
     while (*s.from) FV_TRY(split_row(csv, &s));

@@ -35,7 +35,7 @@ static uint32_t unit_at(const char *text, size_t at) {
     return (uint32_t)bytes[at + !is_big_endian] << 8 | bytes[at + is_big_endian];
 }
 
-void fv_append_utf16(fv_buffer *out, const char *text, size_t size) {
+static void append_utf16(fv_buffer *out, const char *text, size_t size) {
     for (size_t at = 0; at + 2 <= size; at += 2) {
         uint32_t code = unit_at(text, at), next = at + 4 <= size ? unit_at(text, at + 2) : 0;
         if ((code & 0xfc00) == SURROGATE && (next & 0xfc00) == LOW_SURROGATE) {
@@ -84,6 +84,16 @@ bool fv_looks_like_windows_1252(const char *text) {
     return true;
 }
 
-void fv_append_windows_1252(fv_buffer *out, const char *text) {
-    for (; *text; text++) fv_append_utf8(out, code_of(*text));
+fv_status fv_recode(char **text, size_t *size) {
+    FV_SCOPED fv_buffer *utf8 = fv_buffer_new();
+    FV_NEED(utf8);
+    if (fv_is_utf16(*text))
+        append_utf16(utf8, *text, *size);
+    else
+        for (const char *at = *text; *at; at++) fv_append_utf8(utf8, code_of(*at));
+    FV_TRY(fv_buffer_status(utf8));
+    fv_free(*text);
+    *size = utf8->size;
+    FV_NEED(*text = fv_copy_span(utf8->data, utf8->size));
+    return FV_OK;
 }

@@ -90,26 +90,33 @@ static fv_status read_rules(const cJSON *list, fv_import *import) {
     const cJSON *rule;
     cJSON_ArrayForEach (rule, list) {
         if (read_rule(rule, &import->rules[import->rule_count]) != FV_OK)
-            return fv_fail_within("rules[%d]", import->rule_count);
+            FV_TRY_ON(rule, fv_fail_within("rules[%d]", import->rule_count));
         import->rule_count++;
     }
     return FV_OK;
 }
 
-static fv_status read_import(fv_import *import, const char *text) {
-    FV_NEED(import->tree = fv_json_parse(text, strlen(text)));
-    FV_TRY(fv_json_check_keys(import->tree, "prefix|skip|rules"));
-    const cJSON *prefix = fv_json_get(import->tree, "prefix"), *pattern;
+static fv_status read_import(fv_import *import, const cJSON *object) {
+    FV_TRY(fv_json_check_keys(object, "prefix|skip|rules"));
+    const cJSON *prefix = fv_json_get(object, "prefix"), *pattern;
     if (prefix) FV_TRY(check_name(prefix, "prefix"));
     import->prefix = fv_json_word(prefix);
-    import->skip = fv_json_get(import->tree, "skip");
+    import->skip = fv_json_get(object, "skip");
     FV_TRY(check_list(import->skip));
     cJSON_ArrayForEach (pattern, import->skip) FV_TRY(check_name(pattern, "each of skip"));
-    return read_rules(fv_json_get(import->tree, "rules"), import);
+    return read_rules(fv_json_get(object, "rules"), import);
 }
 
 fv_status fv_import_parse(fv_import *import, const char *text) {
-    return read_import(import, text) == FV_OK ? FV_OK : fv_fail_within("import");
+    import->tree = fv_json_parse(text, strlen(text));
+    return import->tree && read_import(import, import->tree) == FV_OK ? FV_OK
+                                                                      : fv_fail_within("import");
+}
+
+fv_status fv_import_check(const cJSON *object) {
+    FV_SCOPED_IMPORT fv_import import = {0};
+    if (read_import(&import, object) != FV_OK) FV_TRY_ON(object, fv_fail_within("import"));
+    return FV_OK;
 }
 
 void fv_import_free(fv_import *import) {

@@ -32,6 +32,7 @@ typedef struct fv_import {
 /* Fills an empty one from the key's JSON text. */
 fv_status fv_import_parse(fv_import *import, const char *text);
 
+fv_status fv_import_check(const cJSON *object);
 void fv_import_free(fv_import *import);
 #define FV_SCOPED_IMPORT __attribute__((cleanup(fv_import_free)))
 

@@ -34,10 +34,11 @@ static fv_status read_values(const fv_stored *stored, const cJSON *list, fv_tens
     int64_t i = 0;
     for (const cJSON *item = list->child; item; item = item->next, i++)
         if (!read_value(item, &values[i]))
-            return fv_fail(FV_ERROR_FORMAT,
-                           "values[%" PRId64 "] must be a finite number, \"nan\", \"inf\" or "
-                           "\"-inf\", got %s",
-                           i, fv_json_describe(item).text);
+            FV_TRY_ON(item,
+                      fv_fail(FV_ERROR_FORMAT,
+                              "values[%" PRId64 "] must be a finite number, \"nan\", \"inf\" or "
+                              "\"-inf\", got %s",
+                              i, fv_json_describe(item).text));
     FV_TRY(fv_write(NULL, tensor, FV_F64, values));
     return check_values_fit(stored, values, tensor);
 }
@@ -78,13 +79,13 @@ static fv_status add_tensor(fv_catalog *catalog, const cJSON *entry) {
 fv_status fv_json_weights_open(fv_catalog *catalog) {
     const cJSON *weights = fv_json_get(catalog->tree, "weights"), *entry;
     if (weights && !cJSON_IsObject(weights))
-        return fv_fail(FV_ERROR_FORMAT, "weights must be an object, got %s",
-                       fv_json_describe(weights).text);
+        FV_TRY_ON(weights, fv_fail(FV_ERROR_FORMAT, "weights must be an object, got %s",
+                                   fv_json_describe(weights).text));
     catalog->read = read_tensor;
     cJSON_ArrayForEach (entry, weights) {
         bool is_comment = strcmp(entry->string, "comment") == 0 && !fv_json_get(entry, "dtype");
         if (!is_comment && add_tensor(catalog, entry) != FV_OK)
-            return fv_fail_in_tensor(entry->string);
+            FV_TRY_ON(entry, fv_fail_in_tensor(entry->string));
     }
     return FV_OK;
 }

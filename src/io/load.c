@@ -1,5 +1,7 @@
 /* Loading a model, or its weights alone, from any format. */
+#include "core/json_text.h"
 #include "io/assign.h"
+#include "io/encoding.h"
 #include "io/foreign.h"
 #include "io/import.h"
 #include "io/json_weights.h"
@@ -31,7 +33,8 @@ static fv_status detect_format(const fv_reader *reader, format *found) {
     size_t size = FV_MIN(reader->size, sizeof start);
     FV_TRY(fv_reader_get(reader, 0, start, size));
     bool is_text = !memchr(start, '\0', size);
-    if (is_text && strchr("{[ \t\r\n\xef", start[0])) /* the last opens a byte order mark */
+    bool is_utf16 = fv_is_utf16(start) && (start[2] || start[3]) && (start[4] || start[5]);
+    if (is_utf16 || (is_text && strchr("{[/# \t\r\n\xef", start[0]))) /* the last opens a mark */
         *found = JSON;
     else if (fv_may_be_safetensors(start, size))
         *found = SAFETENSORS;
@@ -42,8 +45,7 @@ static fv_status detect_format(const fv_reader *reader, format *found) {
     return FV_OK;
 }
 
-static fv_status check_version(const cJSON *model) {
-    const cJSON *item = fv_json_get(model, "fovea");
+static fv_status check_version(const cJSON *item) {
     int64_t version;
     if (!item)
         return fv_fail(FV_ERROR_FORMAT, "it is not a Fovea model: it lacks \"fovea\": %d",
@@ -55,6 +57,15 @@ static fv_status check_version(const cJSON *model) {
     return fv_fail(FV_ERROR_FORMAT,
                    "it has format version %lld and needs a newer Fovea: %s reads up to version %d",
                    (long long)version, FV_VERSION, FV_FORMAT_VERSION);
+}
+
+/* Gives plain JSON in UTF-8, if the file is that but for the way that it was typed and saved. */
+static fv_status read_text(const fv_reader *reader, char **text, size_t *size) {
+    FV_NEED(*text = fv_reader_text(reader, 0, reader->size));
+    *size = (size_t)reader->size;
+    if (fv_is_utf16(*text)) FV_TRY(fv_recode(text, size));
+    if (strlen(*text) == *size) *size = fv_json_tidy(*text);
+    return FV_OK;
 }
 
 static cJSON *parse_model(const char *text, size_t size) {
@@ -74,6 +85,7 @@ typedef struct contents {
     fv_catalog catalog;  /* its weights; for a JSON file, the model is the catalog's tree */
     char *text;          /* of a JSON file */
     fv_layer *mindseyes; /* in place of those, a whole model of MindsEye's */
+    bool is_json;        /* and Fovea's */
 } contents;
 
 #define SCOPED_CONTENTS __attribute__((cleanup(free_contents)))
@@ -91,21 +103,34 @@ static fv_status open_file(const fv_reader *reader, int precision, contents *fil
         FV_NEED(file->mindseyes = fv_mindseye_load_archive(reader, precision));
         return FV_OK;
     }
-    FV_NEED(file->text = fv_reader_text(reader, 0, reader->size));
-    const cJSON *model = file->catalog.tree = parse_model(file->text, reader->size);
+    size_t size = 0;
+    FV_TRY(read_text(reader, &file->text, &size));
+    const cJSON *model = file->catalog.tree = parse_model(file->text, size);
     FV_NEED(model);
     if (fv_mindseye_recognises(model)) {
         fv_free(fv_steal(&file->text));
         FV_NEED(file->mindseyes = fv_mindseye_load(model, precision));
         return FV_OK;
     }
-    FV_TRY(check_version(model));
+    file->is_json = true;
+    const cJSON *version = fv_json_get(model, "fovea");
+    FV_TRY_ON(version, check_version(version));
     return fv_json_weights_open(&file->catalog);
 }
 
-static fv_status keep_object(const cJSON *model, const char *text, const char *key, char **copy) {
-    const cJSON *member = fv_json_get(model, key);
-    if (!member) return FV_OK;
+/* Adds the line and column to an error in a JSON file, whose text may have been freed by now. */
+static fv_status locate_error(const fv_reader *reader, contents *file) {
+    if (!file->is_json || !fv_error_subject() || fv_error_code() == FV_ERROR_MEMORY)
+        return fv_failure();
+    fv_saved_error error = fv_error_save();
+    size_t size;
+    bool has_text = file->text || read_text(reader, &file->text, &size) == FV_OK;
+    fv_error_restore(&error);
+    return has_text ? fv_json_locate_error(file->catalog.tree, file->text) : fv_failure();
+}
+
+static fv_status copy_object(const cJSON *member, const char *text, char **copy) {
+    const char *key = member->string;
     if (!cJSON_IsObject(member))
         return fv_fail(FV_ERROR_FORMAT, "%s must be an object, got %s", key,
                        fv_json_describe(member).text);
@@ -113,15 +138,17 @@ static fv_status keep_object(const cJSON *model, const char *text, const char *k
     return *copy ? FV_OK : fv_fail(FV_ERROR_FORMAT, "the key \"%s\" is spelt with escapes", key);
 }
 
+static fv_status keep_objects(const cJSON *model, const char *text, fv_layer *layer) {
+    const cJSON *meta = fv_json_get(model, "meta"), *import = fv_json_get(model, "import");
+    if (meta) FV_TRY_ON(meta, copy_object(meta, text, &layer->meta));
+    if (import) FV_TRY_ON(import, copy_object(import, text, &layer->import));
+    return import ? fv_import_check(import) : FV_OK; /* now, to refuse a bad one with its file */
+}
+
 /* `model` is the parsed `text`. */
 static fv_layer *build_model(const cJSON *model, const char *text) {
     FV_SCOPED fv_layer *layer = fv_layer_from_model(model);
-    if (!layer || keep_object(model, text, "meta", &layer->meta) != FV_OK ||
-        keep_object(model, text, "import", &layer->import) != FV_OK)
-        return NULL;
-    FV_SCOPED_IMPORT fv_import import = {0}; /* read now, to refuse a bad one with its file */
-    if (layer->import && fv_import_parse(&import, layer->import) != FV_OK) return NULL;
-    return fv_steal(&layer);
+    return layer && keep_objects(model, text, layer) == FV_OK ? fv_steal(&layer) : NULL;
 }
 
 static fv_layer *build_from_metadata(const fv_catalog *catalog) {
@@ -131,26 +158,31 @@ static fv_layer *build_from_metadata(const fv_catalog *catalog) {
                             "it holds tensors but no model: its metadata has no key \"fovea\"");
     FV_SCOPED_JSON cJSON *model = fv_json_parse_strictly(text, strlen(text));
     if (!model) fv_fail_within("the model in its metadata");
-    if (!model || check_version(model) != FV_OK) return NULL;
+    if (!model || check_version(fv_json_get(model, "fovea")) != FV_OK) return NULL;
     if (fv_json_get(model, "weights"))
         return FV_FAIL_NULL(FV_ERROR_FORMAT, "the model in its metadata may not have `weights`");
     return build_model(model, text);
 }
 
+static fv_status read_model(contents *file, int precision, fv_layer **loaded) {
+    if ((*loaded = fv_steal(&file->mindseyes))) return FV_OK;
+    const fv_catalog *catalog = &file->catalog;
+    FV_SCOPED fv_layer *layer =
+        file->is_json ? build_model(catalog->tree, file->text) : build_from_metadata(catalog);
+    FV_NEED(layer);
+    const cJSON *weights = file->is_json ? fv_json_get(catalog->tree, "weights") : NULL;
+    fv_free(fv_steal(&file->text)); /* it is larger than the weights that are about to be made */
+    if (precision != PRECISION_OF_FILE) FV_TRY(fv_set_precision(layer, precision, true));
+    if (weights || catalog->names.count > 0) FV_TRY_ON(weights, fv_assign_weights(layer, catalog));
+    *loaded = fv_steal(&layer);
+    return FV_OK;
+}
+
 static fv_status load_model(const fv_reader *reader, int precision, fv_layer **loaded) {
     SCOPED_CONTENTS contents file = {0};
-    FV_TRY(open_file(reader, precision, &file));
-    if ((*loaded = fv_steal(&file.mindseyes))) return FV_OK;
-    const fv_catalog *catalog = &file.catalog;
-    FV_SCOPED fv_layer *layer =
-        file.text ? build_model(catalog->tree, file.text) : build_from_metadata(catalog);
-    FV_NEED(layer);
-    bool has_weights =
-        catalog->names.count > 0 || (file.text && fv_json_get(catalog->tree, "weights"));
-    fv_free(fv_steal(&file.text)); /* it is larger than the weights that are about to be made */
-    if (precision != PRECISION_OF_FILE) FV_TRY(fv_set_precision(layer, precision, true));
-    if (has_weights) FV_TRY(fv_assign_weights(layer, catalog));
-    *loaded = fv_steal(&layer);
+    if (open_file(reader, precision, &file) != FV_OK ||
+        read_model(&file, precision, loaded) != FV_OK)
+        return locate_error(reader, &file);
     return FV_OK;
 }
 
@@ -177,10 +209,10 @@ static fv_status load_weights(fv_layer *layer, const char *path) {
     FV_SCOPED_READER fv_reader reader = {0};
     SCOPED_CONTENTS contents file = {0};
     FV_TRY(fv_reader_open(&reader, path));
-    FV_TRY(open_file(&reader, FV_PRECISION_F64, &file));
+    if (open_file(&reader, FV_PRECISION_F64, &file) != FV_OK) return locate_error(&reader, &file);
     if (file.mindseyes) return fv_copy_weights(NULL, layer, file.mindseyes);
     fv_free(fv_steal(&file.text));
-    return fv_assign_weights(layer, &file.catalog);
+    return fv_assign_weights(layer, &file.catalog) == FV_OK ? FV_OK : locate_error(&reader, &file);
 }
 
 fv_status fv_load_weights(fv_layer *layer, const char *path) {

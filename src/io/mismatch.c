@@ -4,7 +4,8 @@
 
 enum { MOST_LISTED_BYTES = 570 }; /* of all kinds, which leaves room for the file's name */
 
-static void end_entry(fv_mismatch *mismatch, fv_buffer *entries) {
+static void end_entry(fv_mismatch *mismatch, fv_buffer *entries, const fv_stored *stored) {
+    if (stored && !mismatch->first) mismatch->first = stored->entry;
     fv_buffer_append(entries, "", 1);
     mismatch->count++;
 }
@@ -22,7 +23,7 @@ static void check_weight(fv_mismatch *mismatch, const char *name, const fv_shape
     } else if (strncmp(missing, name, 100) != 0) {
         fv_buffer_print(out, " (from \"%.100s\")", missing);
     }
-    end_entry(mismatch, out);
+    end_entry(mismatch, out, *missing ? NULL : recipe->sources[0]);
 }
 
 static fv_status compare(const fv_catalog *catalog, const fv_stored *a, const fv_stored *b,
@@ -52,7 +53,7 @@ static fv_status check_unused(fv_mismatch *mismatch, const fv_reading *reading,
     if (source)
         fv_buffer_print(out, " (the same weight as \"%.100s\", but with other values)",
                         source->name);
-    end_entry(mismatch, out);
+    end_entry(mismatch, out, stored);
     return FV_OK;
 }
 
@@ -109,7 +110,8 @@ fv_status fv_mismatch_fail(const fv_mismatch *mismatch) {
         print_entries(report, mismatch->entries[kind], MOST_LISTED_BYTES / kind_count);
     }
     FV_TRY(fv_buffer_status(report));
-    return fv_fail(FV_ERROR_SHAPE, "the weights do not fit the model: %s", report->data);
+    fv_fail(FV_ERROR_SHAPE, "the weights do not fit the model: %s", report->data);
+    return fv_blame(mismatch->first);
 }
 
 void fv_mismatch_free(fv_mismatch *mismatch) {

@@ -10,6 +10,7 @@ enum { FV_MISSING, FV_UNEXPECTED, FV_MISSHAPEN, FV_MISMATCH_KINDS };
 typedef struct fv_mismatch {
     fv_buffer *entries[FV_MISMATCH_KINDS]; /* each followed by a NUL */
     int64_t count;
+    const cJSON *first; /* the entry of the first tensor at fault, if the file has one */
 } fv_mismatch;
 
 /* Fills an empty one. `parameters` are those of fv_named_parameters. */

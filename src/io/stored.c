@@ -79,8 +79,10 @@ const fv_stored *fv_catalog_find(const fv_catalog *catalog, const char *name) {
 
 fv_tensor *fv_catalog_read(const fv_catalog *catalog, const fv_stored *stored) {
     fv_tensor *tensor = catalog->read(catalog, stored);
-    if (!tensor) fv_fail_in_tensor(stored->name);
-    return tensor;
+    if (tensor) return tensor;
+    fv_fail_in_tensor(stored->name);
+    fv_blame(stored->entry);
+    return NULL;
 }
 
 void fv_catalog_free(fv_catalog *catalog) {

@@ -5,10 +5,6 @@
 #define DIGITS "0123456789"
 #define NOT_UTF8 "the byte 0x%02x is not UTF-8"
 
-static bool is_continuation(char byte) {
-    return ((unsigned char)byte & 0xc0) == 0x80;
-}
-
 int fv_utf8_length(const char *at) {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
     uint32_t code = (unsigned char)*at;
@@ -17,7 +13,7 @@ int fv_utf8_length(const char *at) {
     int length = 2 + (code >= 0xe0) + (code >= 0xf0);
     code &= 0x7fu >> length;
     for (int i = 1; i < length; i++) {
-        if (!is_continuation(at[i])) return 0;
+        if (!fv_is_continuation(at[i])) return 0;
         code = code << 6 | ((unsigned char)at[i] & 0x3f);
     }
     bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
@@ -76,7 +72,7 @@ static void fail_at(const char *text, const char *fault) {
     enum { MOST_QUOTED = 32 };
     fv_place place = fv_place_in(text, fault);
     const char *quoted = fault - FV_MIN(place.column - 1, MOST_QUOTED);
-    while (quoted < fault && (is_continuation(*quoted) || *quoted == ' ')) quoted++;
+    while (quoted < fault && (fv_is_continuation(*quoted) || *quoted == ' ')) quoted++;
     fv_fail_within("invalid JSON at line %lld, column %lld, after `%.*s`", place.line, place.column,
                    (int)(fault - quoted), quoted);
 }

@@ -28,8 +28,8 @@ static fv_status copy_word(const cJSON *object, const char *key, char **copy) {
     const cJSON *item = fv_json_get(object, key);
     if (!item) return FV_OK;
     if (!fv_json_word(item))
-        return fv_fail(FV_ERROR_OPTION, "%s must be text in quotes, got %s", key,
-                       fv_json_describe(item).text);
+        FV_TRY_ON(item, fv_fail(FV_ERROR_OPTION, "%s must be text in quotes, got %s", key,
+                                fv_json_describe(item).text));
     FV_NEED(*copy = fv_copy_text(fv_json_word(item)));
     return FV_OK;
 }
@@ -81,7 +81,7 @@ static fv_status fill_in(fv_layer *layer, const origin *from) {
     if (common.frozen) fv_set_frozen(layer, true);
     const cJSON *trainable = fv_json_get(from->object, "trainable");
     if (trainable && fv_read_trainable(layer, trainable) != FV_OK)
-        return fv_fail_within("trainable");
+        FV_TRY_ON(trainable, fv_fail_within("trainable"));
     return FV_OK;
 }
 
@@ -138,8 +138,13 @@ static const fv_layer_class *class_of(const origin *from) {
 
 static fv_layer *build_any(const origin *from) {
     const fv_layer_class *class = class_of(from);
-    if (!class) fv_fail_in_layer(from->path, NULL);
-    return class ? build(class, from) : NULL;
+    if (!class) {
+        fv_blame(fv_json_get(from->object, "type"));
+        fv_fail_in_layer(from->path, NULL);
+    }
+    fv_layer *layer = class ? build(class, from) : NULL;
+    if (!layer) fv_blame(from->object);
+    return layer;
 }
 
 fv_layer *fv_layer_from_model(const cJSON *object) {
@@ -147,8 +152,11 @@ fv_layer *fv_layer_from_model(const cJSON *object) {
 }
 
 fv_layer *fv_layer_from_json(const char *json) {
-    FV_SCOPED_JSON cJSON *object = FV_GIVEN(json) ? fv_json_parse(json, strlen(json)) : NULL;
-    return object ? build_any(&(origin){.object = object}) : NULL;
+    FV_SCOPED_MEMORY char *text = NULL;
+    FV_SCOPED_JSON cJSON *object = FV_GIVEN(json) ? fv_json_parse_typed(json, &text) : NULL;
+    fv_layer *layer = object ? build_any(&(origin){.object = object}) : NULL;
+    if (!layer) fv_json_locate_error(object, text);
+    return layer;
 }
 
 static cJSON *parse_options(const fv_layer_class *class, const char *options) {

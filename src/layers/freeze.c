@@ -108,7 +108,7 @@ fv_status fv_read_trainable(fv_layer *layer, const cJSON *object) {
     const cJSON *member;
     cJSON_ArrayForEach (member, object) {
         if (strcmp(member->string, "comment") != 0 && read_one(layer, member) != FV_OK)
-            return fv_fail_within("\"%s\"", member->string);
+            FV_TRY_ON(member, fv_fail_within("\"%s\"", member->string));
     }
     return FV_OK;
 }

@@ -148,13 +148,17 @@ fv_status fv_network_build(fv_layer *layer, const cJSON *options, fv_layer *cons
                            int count) {
     fv_graph *network = layer->network = graph_with_room(count);
     FV_NEED(network);
-    FV_TRY(add_inputs(network, fv_json_get(options, "inputs")));
+    const cJSON *inputs = fv_json_get(options, "inputs"), *output = fv_json_get(options, "output"),
+                *entries = fv_json_get(options, "layers");
+    FV_TRY_ON(inputs, add_inputs(network, inputs));
     FV_SCOPED_TABLE fv_table seen = {0};
-    for (int i = 0; i < count; i++) FV_TRY(add_entry(network, layers[i], &seen));
-    FV_TRY(choose_output(network, fv_json_get(options, "output")));
+    for (int i = 0; i < count; i++)
+        FV_TRY_ON(cJSON_GetArrayItem(entries, i), add_entry(network, layers[i], &seen));
+    FV_TRY_ON(output, choose_output(network, output));
     FV_TRY(find_last_uses(network));
     const cJSON *ties = fv_json_get(options, "tie");
-    return !ties || fv_tie_weights(layer, ties) == FV_OK ? FV_OK : fv_fail_within("tie");
+    if (ties && fv_tie_weights(layer, ties) != FV_OK) FV_TRY_ON(ties, fv_fail_within("tie"));
+    return FV_OK;
 }
 
 static fv_status copy_entry(fv_entry *to, const fv_entry *from) {

@@ -40,6 +40,13 @@ static const fv_layer_class *class_of_type(const char *type) {
 const fv_layer_class *fv_find_class(const char *type) {
     const fv_layer_class *class = class_of_type(type);
     if (class) return class;
+    const char *modes = fv_option_find(fv_activation_class.options, "mode")->allowed;
+    int mode = fv_word_index(modes, type);
+    if (mode >= 0)
+        return FV_FAIL_NULL(
+            FV_ERROR_OPTION,
+            "unknown layer type \"%s\"; did you mean \"activation\" with the mode \"%s\"?", type,
+            fv_word_at(modes, mode).text);
     fv_guess guess = {.given = type};
     for (int i = 0; (class = fv_registered_layer(i)); i++)
         fv_guess_consider(&guess, class->type, strlen(class->type));

@@ -183,7 +183,7 @@ fv_status fv_tie_weights(fv_layer *layer, const cJSON *ties) {
     const cJSON *tie;
     cJSON_ArrayForEach (tie, ties) {
         if (strcmp(tie->string, "comment") != 0 && plan_tie(layer, tie, &replacements) != FV_OK)
-            return fv_fail_within("\"%s\"", tie->string);
+            FV_TRY_ON(tie, fv_fail_within("\"%s\"", tie->string));
     }
     return fv_walk(layer, apply_ties, &replacements);
 }

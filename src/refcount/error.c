@@ -17,6 +17,7 @@ fv_status fv_error_code(void) {
 void fv_error_clear(void) {
     last.code = FV_OK;
     last.cause_length = 0;
+    last.subject = NULL;
     last.message[0] = '\0';
 }
 
@@ -29,6 +30,7 @@ fv_status fv_fail(fv_status code, const char *format, ...) {
     if (length >= FV_MESSAGE_SIZE) memcpy(message + sizeof message - 4, "...", 4);
     last.code = code != FV_OK ? code : FV_ERROR_ARGUMENT;
     last.cause_length = strlen(message);
+    last.subject = NULL;
     memcpy(last.message, message, last.cause_length + 1);
     return last.code;
 }
@@ -39,7 +41,18 @@ fv_status fv_fail_within(const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(place, sizeof place, format, arguments);
     va_end(arguments);
-    return fv_fail(fv_failure(), "%s: %.*s", place, (int)last.cause_length, last.message);
+    const void *subject = last.subject;
+    fv_fail(fv_failure(), "%s: %.*s", place, (int)last.cause_length, last.message);
+    return fv_blame(subject);
+}
+
+fv_status fv_blame(const void *subject) {
+    if (!last.subject) last.subject = subject;
+    return fv_failure();
+}
+
+const void *fv_error_subject(void) {
+    return last.subject;
 }
 
 fv_status fv_fail_null(const char *function, const char *what) {

@@ -31,6 +31,17 @@ static inline fv_status fv_failure(void) {
 /* Puts "place: " before the current message, and returns its code. */
 fv_status fv_fail_within(const char *format, ...) FV_PRINTF(1, 2);
 
+/* Notes what the current error is about, unless that is known, and returns its code. The subject
+ * may be gone when it is asked for, so it is only ever compared. */
+fv_status fv_blame(const void *subject);
+const void *fv_error_subject(void);
+
+/* FV_TRY, which blames `subject` for a failure. */
+#define FV_TRY_ON(subject, call)                                                                   \
+    do {                                                                                           \
+        if ((call) != FV_OK) return fv_blame(subject);                                             \
+    } while (0)
+
 /* For a NULL argument: passes the last error on, or makes one if there is none. */
 fv_status fv_fail_null(const char *function, const char *what);
 
@@ -44,6 +55,7 @@ fv_status fv_callback_outcome(fv_status status);
 typedef struct fv_saved_error {
     fv_status code;
     size_t cause_length;
+    const void *subject;
     char message[FV_MESSAGE_SIZE];
 } fv_saved_error;
 

@@ -79,11 +79,11 @@ static fv_status apply_group(grouping *g, const cJSON *group) {
 
 static fv_status apply_groups(grouping *g, const cJSON *groups) {
     if (groups && !cJSON_IsArray(groups))
-        return fv_fail(FV_ERROR_OPTION, "groups must be a list, got %s",
-                       fv_json_describe(groups).text);
+        FV_TRY_ON(groups, fv_fail(FV_ERROR_OPTION, "groups must be a list, got %s",
+                                  fv_json_describe(groups).text));
     int number = 1;
     for (const cJSON *group = groups ? groups->child : NULL; group; group = group->next, number++)
-        if (apply_group(g, group) != FV_OK) return fv_fail_within("group %d", number);
+        if (apply_group(g, group) != FV_OK) FV_TRY_ON(group, fv_fail_within("group %d", number));
     return FV_OK;
 }
 

@@ -146,7 +146,7 @@ static fv_status adopt(fv_optimizer *optimizer, fv_optimizer_settings settings,
     FV_TRY(fv_rule_check(&settings.rule));
     FV_TRY(check_search(&settings.search));
     if (schedule && fv_schedule_read(schedule, &settings.policy.schedule) != FV_OK)
-        return fv_fail_within("schedule");
+        FV_TRY_ON(schedule, fv_fail_within("schedule"));
     FV_SCOPED_JSON cJSON *earlier = NULL;
     if (!groups && optimizer->groups) {
         FV_NEED(earlier = fv_json_parse(optimizer->groups->data, optimizer->groups->size));
@@ -262,19 +262,27 @@ fv_optimizer *fv_qqn(fv_layer *layer, const char *options) {
     return fv_optimizer_new(layer, "qqn", options);
 }
 
+static fv_status read_method(const cJSON *type, int *method) {
+    if (fv_json_word(type)) return find_method(fv_json_word(type), method);
+    return fv_fail(FV_ERROR_OPTION, "an optimizer needs a \"type\" in quotes, got %s",
+                   fv_json_describe(type).text);
+}
+
 static fv_optimizer *make_from_json(owner of, const char *json) {
-    FV_SCOPED_JSON cJSON *given = fv_json_parse(json, strlen(json));
+    FV_SCOPED_MEMORY char *text = NULL;
+    FV_SCOPED_JSON cJSON *given = fv_json_parse_typed(json, &text);
     if (!given) {
         fv_fail_within("the optimizer's JSON");
         return NULL;
     }
     const cJSON *type = fv_json_get(given, "type");
-    if (!fv_json_word(type))
-        return FV_FAIL_NULL(FV_ERROR_OPTION, "an optimizer needs a \"type\" in quotes, got %s",
-                            fv_json_describe(type).text);
-    int method;
-    if (find_method(fv_json_word(type), &method) != FV_OK) return NULL;
-    return make(of, method, given, true);
+    int method = 0;
+    bool is_known = read_method(type, &method) == FV_OK;
+    fv_optimizer *optimizer = is_known ? make(of, method, given, true) : NULL;
+    if (optimizer) return optimizer;
+    fv_blame(type && !is_known ? type : given);
+    fv_json_locate_error(given, text);
+    return NULL;
 }
 
 fv_optimizer *fv_optimizer_from_json(fv_layer *layer, const char *json) {

@@ -16,7 +16,7 @@ DEVICE_TEST(train_takes_the_steps_that_its_flags_ask_for) {
     const char *out = test_path("out.safetensors");
     outcome run = FOVEA_ON_DEVICE(
         "train", file_of_dense_model(), "--data", file_of_regression(), "--out", out, "--loss",
-        "{\"type\": \"mse_loss\", \"reduction\": \"sum\"}", "--optimizer",
+        "\xef\xbb\xbf/* typed */ {\"type\": \"mse_loss\", \"reduction\": \"Sum\",}", "--optimizer",
         "{\"type\": \"sgd\", \"lr\": 0.125}", "--batch=2", "--no-shuffle");
     REQUIRE(EXPECT_EXIT(run, 0, "training loss "));
     FV_SCOPED fv_tensor *weight = saved_weight(out, "weight"), *bias = saved_weight(out, "bias");
@@ -138,6 +138,7 @@ TEST(train_blames_the_flag_for_a_bad_loss_or_optimizer) {
     const char *cases[][3] = {
         {"--loss", "mse_los", "did you mean \"mse_loss\"?"},
         {"--loss", "{\"type\": ", "--loss: "},
+        {"--optimizer", "// fast\n{\"type\": \"sgd\", \"lr\": -1,}", "line 2, column 17: sgd: lr"},
         {"--optimizer", "adamm", "did you mean \"adam"},
         {"--optimizer", "{\"type\": \"sgd\", \"momentun\": 1}", "\"momentum\""}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)

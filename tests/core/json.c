@@ -7,7 +7,7 @@ TEST(bad_json_is_refused_with_its_cause) {
                               {"[1]", "expected a JSON object, got a list of 1"},
                               {"{\"a\": [1, 2", "truncated"},
                               {"{\"a\": 1,\n \"b\": nope}", "line 2, column 7"},
-                              {"{\"a\": [1,\n]}", "line 2, column 1, near `]}`"},
+                              {"{\"a\": [1,\n]}", "line 2, column 1, near `]}`: a comma may not"},
                               {"{\"a\": 1} x", "invalid JSON"},
                               {"{\"a\": [{\"b\": 1, \"b\": 2}]}", "the key \"b\" is repeated"}};
     for (int i = 0; i < FV_LENGTH(cases); i++)

@@ -130,8 +130,8 @@ TEST(each_fault_in_a_tensor_file_is_named) {
                 "promises a header of 72057594037927935 bytes, but holds 2");
     put_bytes(path, "PK\3\4\0\0\10\10\0\0", 10);
     EXPECT_NULL(fv_load(path, NULL), FV_ERROR_FORMAT, "a ZIP archive");
-    put_bytes(path, "\xff\xfe{\0\"\0a\0\"\0", 10);
-    EXPECT_NULL(fv_load(path, NULL), FV_ERROR_FORMAT, "it is text in UTF-16");
+    put_bytes(path, "\xff\xfe\0\0{\0\0\0}\0\0\0", 12);
+    EXPECT_NULL(fv_load(path, NULL), FV_ERROR_FORMAT, "it is text in UTF-16 or UTF-32");
     put_bytes(path, "\x93NUMPY\1\0v\0{", 11);
     EXPECT_NULL(fv_tensors_load(path), FV_ERROR_FORMAT, "safetensors file: it is a NumPy array");
     EXPECT_NULL(fv_tensors_load(FROZEN("model_v1.json")), FV_ERROR_FORMAT, "not a safetensors");

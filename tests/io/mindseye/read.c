@@ -143,7 +143,7 @@ TEST(a_bad_file_is_refused_with_its_cause) {
         {BIAS("{'length': [2000000000, 2000000000]}"), "more than 2147483647 elements"},
         {BIAS("{'length': [2], 'precision': 'Double', 'resource': 'r'}"), "load the whole archive"},
         {ENCODED("Uniform4", "AAAA"), "got \"Uniform4\""},
-        {BIAS("[NaN, ]"), "invalid JSON at line 1"},
+        {BIAS("[NaN,, ]"), "invalid JSON at line 1"},
         {GRAPH("'a': ['b'], 'b': ['a']", "a"), "a cycle"},
         {GRAPH("'a': ['c']", "a"), "there is no node \"c\""},
         {GRAPH("'a': 'x'", "a"), "links must be a list"},
