@@ -2,6 +2,7 @@
 
 #include "core/random.h"
 #include "io/model_json.h"
+#include "layers/room.h"
 #include "layers/weights.h"
 
 #include <fovea/io.h>
@@ -75,6 +76,7 @@ static fv_status add_weights(fv_trial *trial) {
     const fv_layer *source = trial->surroundings ? trial->surroundings->twin : trial->original;
     FV_SCOPED fv_dict *parameters = fv_named_parameters(source, NULL);
     FV_NEED(parameters);
+    FV_TRY(fv_check_room(parameters, fv_host_device()));
     for (int64_t i = 0; i < fv_dict_count(trial->weights); i++) {
         const char *name = fv_dict_name(trial->weights, i);
         const fv_parameter *parameter = fv_dict_parameter(parameters, name);

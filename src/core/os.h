@@ -17,6 +17,9 @@ double fv_os_seconds(void);
 int fv_os_core_count(void);
 int fv_os_first_core(void);
 
+/* The bytes of main memory and swap space; UINT64_MAX if that is not known. */
+uint64_t fv_os_memory_size(void);
+
 int64_t fv_os_process_id(void);
 bool fv_os_is_terminal(FILE *stream);
 

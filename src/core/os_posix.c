@@ -17,10 +17,23 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef __linux__
+#include <sys/sysinfo.h>
+#endif
+
 double fv_os_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+uint64_t fv_os_memory_size(void) {
+#ifdef __linux__
+    struct sysinfo system;
+    if (sysinfo(&system) == 0)
+        return ((uint64_t)system.totalram + system.totalswap) * system.mem_unit;
+#endif
+    return UINT64_MAX;
 }
 
 int fv_os_core_count(void) {

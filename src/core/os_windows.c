@@ -19,6 +19,11 @@ double fv_os_seconds(void) {
     return (double)now.QuadPart / (double)rate.QuadPart;
 }
 
+uint64_t fv_os_memory_size(void) {
+    MEMORYSTATUSEX status = {.dwLength = sizeof status};
+    return GlobalMemoryStatusEx(&status) ? status.ullTotalPageFile : UINT64_MAX;
+}
+
 int fv_os_core_count(void) {
     int count = pthread_num_processors_np();
     return count > 0 ? count : 1;

@@ -3,8 +3,11 @@
 
 #ifdef FOVEA_JPEG
 
+#include "io/limits.h"
+
 #include <setjmp.h>
 #include <stdio.h> /* which jpeglib.h expects */
+#include <string.h>
 
 #include <jpeglib.h>
 
@@ -52,6 +55,30 @@ static void inks_to_rgb(fv_raster *raster) {
     raster->channels = 3;
 }
 
+/* In coded data, no other 0xff is followed by this code. */
+static bool has_end_marker(const JOCTET *at, size_t size) {
+    for (const JOCTET *end = at + size; (at = memchr(at, 0xff, (size_t)(end - at))) && ++at < end;)
+        if (*at == JPEG_EOI) return true;
+    return false;
+}
+
+/* Decoding a large photograph twice would be slow. But each block takes at least a bit, unless it
+ * is coded arithmetically, and a file that is cut short lacks its end. */
+static fv_status check_is_whole(j_decompress_ptr jpeg) {
+    uint64_t blocks = 0;
+    for (int c = 0; c < jpeg->num_components; c++)
+        blocks +=
+            (uint64_t)jpeg->comp_info[c].width_in_blocks * jpeg->comp_info[c].height_in_blocks;
+    size_t left = jpeg->src->bytes_in_buffer;
+    uint64_t most_memory = blocks * (sizeof(JBLOCK) + 2 * (size_t)DCTSIZE2); /* with the pixels */
+    if (most_memory <= FV_TAKEN_ON_TRUST || ((jpeg->arith_code || blocks / 8 <= left) &&
+                                             has_end_marker(jpeg->src->next_input_byte, left)))
+        return FV_OK;
+    return fv_fail(FV_ERROR_FORMAT,
+                   "cannot decode the JPEG: it is truncated, for a size of [%u, %u]",
+                   jpeg->image_height, jpeg->image_width);
+}
+
 static fv_status read_pixels(j_decompress_ptr jpeg, int64_t max_pixels, fv_raster *raster) {
     jpeg_read_header(jpeg, TRUE);
     raster->size = (fv_extent){jpeg->image_height, jpeg->image_width};
@@ -59,6 +86,7 @@ static fv_status read_pixels(j_decompress_ptr jpeg, int64_t max_pixels, fv_raste
     if (jpeg->out_color_space == JCS_UNKNOWN)
         return fv_fail(FV_ERROR_FORMAT, "cannot decode the JPEG: it has %d components",
                        jpeg->num_components);
+    FV_TRY(check_is_whole(jpeg));
     jpeg_start_decompress(jpeg);
     raster->channels = jpeg->output_components;
     FV_TRY(fv_raster_allocate(raster));

@@ -3,6 +3,8 @@
 
 #ifdef FOVEA_PNG
 
+#include "io/limits.h"
+
 #include <png.h>
 #include <string.h>
 
@@ -12,6 +14,7 @@ typedef struct decoder {
     const char *next;
     size_t left;
     bool lacks_memory;
+    bool is_whole; /* an earlier pass has found all the rows */
 } decoder;
 
 static void on_error(png_structp png, png_const_charp message) {
@@ -48,8 +51,10 @@ static bool is_little_endian(void) {
     return *(const uint8_t *)&(const uint16_t){1};
 }
 
-static fv_status read_pixels(png_structp png, png_infop info, int64_t max_pixels,
-                             fv_raster *raster) {
+/* A large image gets no samples until it is known to be whole: its rows are only read through. */
+static fv_status read_pixels(const decoder *d, int64_t max_pixels, fv_raster *raster) {
+    png_structp png = d->png;
+    png_infop info = d->info;
     /* Texts and profiles are of no use here, and may be large once inflated. */
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
     png_read_info(png, info);
@@ -63,11 +68,12 @@ static fv_status read_pixels(png_structp png, png_infop info, int64_t max_pixels
     png_read_update_info(png, info);
     raster->channels = png_get_channels(png, info);
     raster->is_deep = png_get_bit_depth(png, info) == 16;
-    FV_TRY(fv_raster_allocate(raster));
     size_t row_size = png_get_rowbytes(png, info);
+    bool keeps = d->is_whole || row_size * (uint64_t)raster->size.height <= FV_TAKEN_ON_TRUST;
+    if (keeps) FV_TRY(fv_raster_allocate(raster));
     for (int pass = 0; pass < passes; pass++)
         for (size_t y = 0; y < (size_t)raster->size.height; y++)
-            png_read_row(png, (png_bytep)raster->samples + y * row_size, NULL);
+            png_read_row(png, keeps ? (png_bytep)raster->samples + y * row_size : NULL, NULL);
     return FV_OK;
 }
 
@@ -75,11 +81,10 @@ static fv_status read_pixels(png_structp png, png_infop info, int64_t max_pixels
 static fv_status decode(decoder *d, int64_t max_pixels, fv_raster *raster) {
     if (setjmp(png_jmpbuf(d->png))) return fv_failure();
     png_set_read_fn(d->png, d, read_bytes);
-    return read_pixels(d->png, d->info, max_pixels, raster);
+    return read_pixels(d, max_pixels, raster);
 }
 
-fv_status fv_decode_png(const void *bytes, size_t size, int64_t max_pixels, fv_raster *raster) {
-    decoder d = {.next = bytes, .left = size};
+static fv_status run_decoder(decoder d, int64_t max_pixels, fv_raster *raster) {
     d.png = png_create_read_struct_2(PNG_LIBPNG_VER_STRING, &d, on_error, on_warning, &d, allocate,
                                      release);
     d.info = png_create_info_struct(d.png);
@@ -88,6 +93,13 @@ fv_status fv_decode_png(const void *bytes, size_t size, int64_t max_pixels, fv_r
                                         "cannot start libpng " PNG_LIBPNG_VER_STRING);
     png_destroy_read_struct(&d.png, &d.info, NULL);
     return status;
+}
+
+fv_status fv_decode_png(const void *bytes, size_t size, int64_t max_pixels, fv_raster *raster) {
+    decoder d = {.next = bytes, .left = size};
+    FV_TRY(run_decoder(d, max_pixels, raster));
+    d.is_whole = true;
+    return raster->samples ? FV_OK : run_decoder(d, max_pixels, raster);
 }
 
 #else

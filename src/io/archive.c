@@ -2,14 +2,17 @@
 
 #ifdef FOVEA_ZIP
 
+#include "io/limits.h"
+
 #include <zip.h>
 
-enum { MOST_INFLATION = 1032, PIECE = 1 << 14 }; /* the first is deflate's limit */
+enum { PIECE = 1 << 14 };
 
 struct fv_archive {
     zip_t *zip;
     const fv_reader *reader;
     uint64_t position;
+    uint64_t bytes_read; /* in all, since entries may overlap or be read again */
     zip_error_t error;
 };
 
@@ -85,41 +88,76 @@ const char *fv_archive_name(const fv_archive *archive, int64_t index) {
     return zip_get_name(archive->zip, (zip_uint64_t)index, ZIP_FL_ENC_RAW);
 }
 
-/* libzip compares the checksum when it meets the end. */
-static fv_status read_whole(zip_file_t *file, fv_buffer *bytes, uint64_t size) {
-    if (!fv_buffer_extend(bytes, size + 1)) return fv_buffer_status(bytes);
-    zip_int64_t got = zip_fread(file, bytes->data, size + 1);
-    if (got < 0 || zip_fread(file, bytes->data + size, 1) < 0)
-        return fail_zip(zip_file_get_error(file));
-    fv_buffer_truncate(bytes, size);
-    return (uint64_t)got == size
-               ? FV_OK
-               : fv_fail(FV_ERROR_FORMAT, "it is not as long as the directory says");
+static fv_status find_entry(fv_archive *archive, const char *name, zip_stat_t *entry) {
+    if (zip_stat(archive->zip, name, 0, entry) != 0)
+        return fv_fail(FV_ERROR_FORMAT, "it is missing");
+    uint64_t ratio = entry->comp_method == ZIP_CM_STORE ? 1 : FV_DEFLATE_BEST_RATIO;
+    if (entry->size / ratio <= FV_MIN(entry->comp_size, archive->reader->size)) return FV_OK;
+    return fv_fail(FV_ERROR_FORMAT, "the archive is too small to hold its %llu bytes",
+                   (unsigned long long)entry->size);
+}
+
+/* Reads the first `size` bytes into `bytes`, or past them if that is NULL. If they should be all,
+ * it asks for more, since libzip compares the checksum when it meets the end. */
+static fv_status read_from_start(fv_archive *archive, const zip_stat_t *entry, char *bytes,
+                                 uint64_t size) {
+    zip_file_t *file = zip_fopen_index(archive->zip, entry->index, 0);
+    if (!file) return fail_zip(zip_get_error(archive->zip));
+    char piece[PIECE];
+    uint64_t done = 0;
+    zip_int64_t got = 1;
+    for (; got > 0 && done < size; done += (uint64_t)FV_MAX(got, 0))
+        got = bytes ? zip_fread(file, bytes + done, size - done)
+                    : zip_fread(file, piece, FV_MIN(size - done, sizeof piece));
+    zip_int64_t extra = got >= 0 && size == entry->size ? zip_fread(file, piece, 1) : 0;
+    fv_status status = FV_OK;
+    if (got < 0 || extra < 0)
+        status = fail_zip(zip_file_get_error(file));
+    else if (done < size || extra > 0)
+        status = fv_fail(FV_ERROR_FORMAT, "it is not as long as the directory says");
+    zip_fclose(file);
+    return status;
+}
+
+static fv_status read_into(fv_archive *archive, const zip_stat_t *entry, fv_buffer *bytes,
+                           uint64_t size) {
+    if (!fv_buffer_extend(bytes, size)) return fv_buffer_status(bytes);
+    return read_from_start(archive, entry, bytes->data, size);
 }
 
 static fv_status read_entry(fv_archive *archive, const char *name, uint64_t most,
                             fv_buffer *bytes) {
     zip_stat_t entry;
-    if (zip_stat(archive->zip, name, 0, &entry) != 0)
-        return fv_fail(FV_ERROR_FORMAT, "it is missing");
+    FV_TRY(find_entry(archive, name, &entry));
     if (entry.size > most)
         return fv_fail(FV_ERROR_FORMAT, "expected at most %llu bytes, got %llu",
                        (unsigned long long)most, (unsigned long long)entry.size);
-    if (entry.size / MOST_INFLATION > FV_MIN(entry.comp_size, archive->reader->size))
-        return fv_fail(FV_ERROR_FORMAT, "the archive is too small to hold its %llu bytes",
-                       (unsigned long long)entry.size);
-    zip_file_t *file = zip_fopen_index(archive->zip, entry.index, 0);
-    if (!file) return fail_zip(zip_get_error(archive->zip));
-    fv_status status = read_whole(file, bytes, entry.size);
-    zip_fclose(file);
-    return status;
+    archive->bytes_read += entry.size;
+    FV_TRY(fv_check_inflation(archive->bytes_read, archive->reader->size, FV_DATA_ALLOWANCE));
+    if (entry.size > FV_TAKEN_ON_TRUST && entry.comp_method != ZIP_CM_STORE)
+        FV_TRY(read_from_start(archive, &entry, NULL, entry.size));
+    return read_into(archive, &entry, bytes, entry.size);
+}
+
+static fv_buffer *fail_in_entry(const char *name) {
+    fv_fail_within("the entry \"%.80s\"", name);
+    return NULL;
 }
 
 fv_buffer *fv_archive_read(fv_archive *archive, const char *name, uint64_t most) {
     FV_SCOPED fv_buffer *bytes = fv_buffer_new();
     if (bytes && read_entry(archive, name, most, bytes) == FV_OK) return fv_steal(&bytes);
-    fv_fail_within("the entry \"%.80s\"", name);
-    return NULL;
+    return fail_in_entry(name);
+}
+
+fv_buffer *fv_archive_peek(fv_archive *archive, const char *name, uint64_t most, uint64_t *size) {
+    FV_SCOPED fv_buffer *bytes = fv_buffer_new();
+    zip_stat_t entry;
+    if (!bytes || find_entry(archive, name, &entry) != FV_OK ||
+        read_into(archive, &entry, bytes, FV_MIN(most, entry.size)) != FV_OK)
+        return fail_in_entry(name);
+    *size = entry.size;
+    return fv_steal(&bytes);
 }
 
 /* Takes the archive. Weights hardly shrink, so it deflates at the quickest level. */
@@ -192,6 +230,11 @@ fv_buffer *fv_archive_read(fv_archive *archive, const char *name, uint64_t most)
     (void)archive, (void)name, (void)most;
     fail_without_libzip();
     return NULL;
+}
+
+fv_buffer *fv_archive_peek(fv_archive *archive, const char *name, uint64_t most, uint64_t *size) {
+    *size = 0;
+    return fv_archive_read(archive, name, most);
 }
 
 fv_status fv_archive_write(fv_writer *writer, const fv_dict *entries) {

@@ -20,6 +20,9 @@ const char *fv_archive_name(const fv_archive *archive, int64_t index);
 /* Returns an entry's bytes, whose checksum was right. It fails if there are more than `most`. */
 fv_buffer *fv_archive_read(fv_archive *archive, const char *name, uint64_t most);
 
+/* Returns up to `most` of an entry's first bytes, and gives the size that it claims. */
+fv_buffer *fv_archive_peek(fv_archive *archive, const char *name, uint64_t most, uint64_t *size);
+
 /* Writes a dictionary of buffers, in its order. */
 fv_status fv_archive_write(fv_writer *writer, const fv_dict *entries);
 

@@ -30,6 +30,21 @@ static fv_status choose_reading(const fv_layer *layer, const fv_dict *parameters
     return fv_mismatch_fail(&nearest);
 }
 
+/* Rules that pad, or that read one tensor many times, make more values than the file holds. */
+static fv_status check_growth(const fv_dict *parameters, const fv_catalog *catalog) {
+    enum { MOST_GROWTH = 16, ALLOWANCE = 1 << 22 };
+    double made = 0, held = 0;
+    for (int64_t i = 0; i < fv_dict_count(parameters); i++)
+        made += (double)fv_shape_count(((const fv_parameter *)fv_dict_at(parameters, i))->shape);
+    for (int64_t i = 0; i < catalog->names.count; i++)
+        held += (double)fv_shape_count(catalog->items[i].shape);
+    if (made <= FV_MAX(ALLOWANCE, MOST_GROWTH * held)) return FV_OK;
+    return fv_fail(FV_ERROR_FORMAT,
+                   "import would make %.0f values from the file's %.0f, over the limit of %d or %d "
+                   "times as many",
+                   made, held, ALLOWANCE, MOST_GROWTH);
+}
+
 typedef struct assignment {
     const fv_reading *reading;
     fv_context *ctx; /* on the device of the last weight that was not on the host */
@@ -64,6 +79,7 @@ fv_status fv_assign_weights(fv_layer *layer, const fv_catalog *catalog) {
     if (layer->import) FV_TRY(fv_import_parse(&import, layer->import));
     FV_SCOPED_READING fv_reading reading = {0};
     FV_TRY(choose_reading(layer, parameters, catalog, &import, &reading));
+    FV_TRY(check_growth(parameters, catalog));
     assignment a = {&reading, NULL};
     fv_status status = fv_replace_values(parameters, make_loaded, &a);
     fv_unref(a.ctx);

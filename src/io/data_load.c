@@ -83,7 +83,12 @@ static fv_data *from_tensors(const fv_dict *tensors) {
         if (find_tensor(tensors, name, &columns[count++]) != FV_OK) return NULL;
     } while (count < inputs);
     if (find_tensor(tensors, "target", &columns[count++]) != FV_OK) return NULL;
-    return fv_data_new(columns, count);
+    FV_SCOPED fv_data *data = fv_data_new(columns, count);
+    if (!data || fv_data_size(data) == 0) return fv_steal(&data);
+    for (int i = 0; i < count; i++)
+        if (fv_count(columns[i]) > 0) return fv_steal(&data);
+    return FV_FAIL_NULL(FV_ERROR_FORMAT, "its header promises %lld items, but they hold no values",
+                        (long long)fv_data_size(data));
 }
 
 static fv_data *from_file(const char *path, int split) {

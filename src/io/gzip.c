@@ -1,6 +1,8 @@
 #include "io/gzip.h"
 
-enum { INPUT_SIZE = 1 << 16, MOST_OUTPUT = 1 << 30, GZIP_WRAPPER = 16, DEFLATE_BEST_RATIO = 1032 };
+#include "io/limits.h"
+
+enum { INPUT_SIZE = 1 << 16, MOST_OUTPUT = 1 << 30, GZIP_WRAPPER = 16 };
 
 static voidpf allocate(voidpf unused, uInt count, uInt size) {
     (void)unused;
@@ -35,10 +37,6 @@ void fv_gzip_close(fv_gzip *gzip) {
     *gzip = (fv_gzip){0};
 }
 
-uint64_t fv_gzip_limit(const fv_gzip *gzip) {
-    return gzip->reader->size * (gzip->input ? DEFLATE_BEST_RATIO : 1);
-}
-
 static fv_status take(fv_gzip *gzip, void *bytes, size_t size, size_t *got) {
     *got = FV_MIN(size, gzip->reader->size - gzip->offset);
     FV_TRY(fv_reader_get(gzip->reader, gzip->offset, bytes, *got));
@@ -65,4 +63,24 @@ fv_status fv_gzip_read(fv_gzip *gzip, void *bytes, size_t size, size_t *got) {
         gzip->member_ended = code == Z_STREAM_END;
     }
     return FV_OK;
+}
+
+/* Reads the content through, until it has passed `enough` bytes. */
+static fv_status count_content(const fv_reader *reader, uint64_t enough, uint64_t *count) {
+    FV_SCOPED_GZIP fv_gzip gzip = {0};
+    FV_SCOPED_MEMORY char *piece = fv_alloc(INPUT_SIZE);
+    FV_NEED(piece);
+    FV_TRY(fv_gzip_open(&gzip, reader));
+    *count = 0;
+    for (size_t got = INPUT_SIZE; got == INPUT_SIZE && *count <= enough; *count += got)
+        FV_TRY(fv_gzip_read(&gzip, piece, INPUT_SIZE, &got));
+    return FV_OK;
+}
+
+fv_status fv_gzip_verify_size(const fv_gzip *gzip, uint64_t promised, uint64_t *found) {
+    *found = gzip->reader->size;
+    if (!gzip->input || promised / FV_DEFLATE_BEST_RATIO > *found) return FV_OK;
+    FV_TRY(fv_check_inflation(promised, gzip->reader->size, FV_DATA_ALLOWANCE));
+    *found = promised;
+    return promised <= FV_TAKEN_ON_TRUST ? FV_OK : count_content(gzip->reader, promised, found);
 }

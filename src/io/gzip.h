@@ -19,8 +19,9 @@ fv_status fv_gzip_open(fv_gzip *gzip, const fv_reader *reader);
 void fv_gzip_close(fv_gzip *gzip);
 #define FV_SCOPED_GZIP __attribute__((cleanup(fv_gzip_close)))
 
-/* The most bytes that the whole content can have. */
-uint64_t fv_gzip_limit(const fv_gzip *gzip);
+/* For before memory is taken: sets `*found` below or above the `promised` size of the whole content
+ * if that is so. A small promise may be believed. Fails for one that is over the limit. */
+fv_status fv_gzip_verify_size(const fv_gzip *gzip, uint64_t promised, uint64_t *found);
 
 /* Sets `*got` to `size`, or to less once the end is reached and the checksums hold. */
 fv_status fv_gzip_read(fv_gzip *gzip, void *bytes, size_t size, size_t *got);

@@ -55,7 +55,9 @@ static fv_status fail_size(const fv_stored *stored, bool is_truncated) {
 }
 
 static fv_status read_data(fv_gzip *in, const fv_stored *stored, fv_tensor **loaded) {
-    if (fv_stored_size(stored) > fv_gzip_limit(in)) return fail_size(stored, true);
+    uint64_t found, promised = 4 * (1 + (uint64_t)stored->shape.rank) + fv_stored_size(stored);
+    FV_TRY(fv_gzip_verify_size(in, promised, &found));
+    if (found != promised) return fail_size(stored, found < promised);
     FV_SCOPED fv_tensor *tensor = fv_tensor_empty(NULL, stored->type->dtype, stored->shape);
     FV_NEED(tensor);
     size_t got;

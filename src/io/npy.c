@@ -68,7 +68,7 @@ static fv_status read_header(const char *header, fv_npy *array) {
     return read_shape(value_of(header, "shape"), &array->shape);
 }
 
-fv_status fv_npy_parse(const fv_buffer *file, fv_npy *array) {
+fv_status fv_npy_parse(const fv_buffer *file, uint64_t size, fv_npy *array) {
     const unsigned char *bytes = (const unsigned char *)file->data;
     if (file->size < LENGTH_AT + 4 || memcmp(bytes, MAGIC, strlen(MAGIC)) != 0)
         return fv_fail_foreign(
@@ -78,17 +78,19 @@ fv_status fv_npy_parse(const fv_buffer *file, fv_npy *array) {
         return fv_fail(FV_ERROR_FORMAT, "expected version 1 to 3, got %d", bytes[VERSION_AT]);
     size_t start = LENGTH_AT + (bytes[VERSION_AT] == 1 ? 2 : 4);
     size_t length = unsigned_at(bytes + LENGTH_AT, start - LENGTH_AT, false);
-    if (length > file->size - start)
-        return fv_fail(FV_ERROR_FORMAT, "it is truncated within its header");
+    if (length > size - start) return fv_fail(FV_ERROR_FORMAT, "it is truncated within its header");
+    if (length > UINT16_MAX)
+        return fv_fail(FV_ERROR_FORMAT, "its header of %zu bytes is over the limit of %d", length,
+                       UINT16_MAX);
     FV_SCOPED_MEMORY char *header = fv_copy_span(file->data + start, length);
     FV_NEED(header);
-    *array = (fv_npy){.elements = bytes + start + length};
+    *array = (fv_npy){.offset = start + length};
     FV_TRY(read_header(header, array));
     int64_t count = fv_shape_count(array->shape);
-    size_t held = (file->size - start - length) / array->element_size;
+    unsigned long long held = (size - array->offset) / array->element_size;
     if (count >= 0 && (uint64_t)count <= held) return FV_OK;
     return fv_fail(FV_ERROR_FORMAT,
-                   "it is truncated: its header promises shape %s, but it holds %zu elements",
+                   "it is truncated: its header promises shape %s, but it holds %llu elements",
                    FV_SHOW(array->shape), held);
 }
 

@@ -7,15 +7,24 @@
 
 /* A view of a file's bytes, which are known to hold every element. */
 typedef struct fv_npy {
-    const unsigned char *elements;
+    const unsigned char *elements; /* set by whoever reads them */
+    size_t offset;                 /* of those, in the file */
     fv_shape shape;
     char kind; /* as NumPy has it: f, i, u, b, or U or S for text */
     size_t element_size;
     bool is_big_endian, is_fortran_order;
 } fv_npy;
 
-/* Fails for an array with no elements too. */
-fv_status fv_npy_parse(const fv_buffer *file, fv_npy *array);
+enum { FV_NPY_LONGEST_START = 12 + UINT16_MAX }; /* the bytes before the elements */
+
+/* Reads the header of a file of `size` bytes, of which `file` need hold only that many. Fails for
+ * an array with no elements too. */
+fv_status fv_npy_parse(const fv_buffer *file, uint64_t size, fv_npy *array);
+
+/* Where the elements end in the file. */
+static inline uint64_t fv_npy_end(const fv_npy *array) {
+    return array->offset + (uint64_t)fv_shape_count(array->shape) * array->element_size;
+}
 
 static inline bool fv_npy_is_text(const fv_npy *array) {
     return array->kind == 'U' || array->kind == 'S';

@@ -19,22 +19,28 @@ void fv_sheet_free(fv_sheet *sheet) {
     fv_table_free(&sheet->names);
 }
 
-/* Of rows with as many expected names, the fullest: a title may mention one too. */
-static size_t likeliest_header(const fv_csv *csv, const fv_table *expected) {
-    size_t best = 0, most_known = 0, most_filled = 0;
+/* Of rows with as many different expected names, the fullest: a title may mention one too. */
+static fv_status find_likeliest_header(const fv_csv *csv, const fv_table *expected, size_t *best) {
+    FV_SCOPED_MEMORY bool *is_seen = fv_alloc((size_t)expected->count * sizeof *is_seen);
+    FV_NEED(is_seen);
+    size_t most_known = 0, most_filled = 0;
+    *best = 0;
     for (size_t row = 0; row < csv->row_count && row <= MOST_ROWS_OF_TITLE; row++) {
         size_t known = 0, filled = 0;
+        memset(is_seen, 0, (size_t)expected->count * sizeof *is_seen);
         for (size_t place = 0; place < csv->rows[row].count; place++) {
             const char *cell = fv_csv_cell(csv, row, place);
-            known += fv_table_find_name(expected, cell) >= 0;
+            int64_t name = fv_table_find_name(expected, cell);
+            known += name >= 0 && !is_seen[name];
+            if (name >= 0) is_seen[name] = true;
             filled += *cell && !fv_csv_looks_numeric(cell);
         }
         if (known < most_known || (known == most_known && filled <= most_filled)) continue;
-        best = row;
+        *best = row;
         most_known = known;
         most_filled = filled;
     }
-    return best;
+    return FV_OK;
 }
 
 /* Gives a heading the spelling of an expected name that the header has only in another case. */
@@ -86,7 +92,8 @@ static fv_status check_no_totals(const fv_sheet *sheet) {
 
 fv_status fv_sheet_find_header(fv_sheet *sheet, const fv_table *expected) {
     const fv_csv *csv = &sheet->csv;
-    const fv_csv_row *header = &csv->rows[sheet->header = likeliest_header(csv, expected)];
+    FV_TRY(find_likeliest_header(csv, expected, &sheet->header));
+    const fv_csv_row *header = &csv->rows[sheet->header];
     for (int64_t i = 0; i < expected->count; i++)
         respell_heading(sheet, expected, fv_table_key(expected, i));
     size_t width = 0;

@@ -14,6 +14,10 @@ const fv_option fv_common_options[] = {
 
 static const fv_layer_class same_as_class = {.type = "same_as"};
 
+/* One line of a recurrent layer can declare 2,048 weights. So the layers of one text may have only
+ * so many in all beyond the first few of each. */
+enum { FEW_WEIGHTS = 16, MOST_FURTHER_WEIGHTS = 10000 };
+
 /* What a layer is being made from. */
 typedef struct origin {
     const cJSON *object;
@@ -22,6 +26,7 @@ typedef struct origin {
     bool is_model;
     fv_layer *const *layers; /* a network's, if they were made in C */
     int layer_count;
+    int *further_weights; /* so far in the whole text; NULL at its top */
 } origin;
 
 static fv_status copy_word(const cJSON *object, const char *key, char **copy) {
@@ -51,7 +56,13 @@ static fv_status read_own_options(fv_layer *layer, const origin *from) {
     layer->settings = fv_settings_new(class, NULL);
     FV_NEED(layer->settings);
     FV_TRY(fv_options_read(class->options, from->object, others, layer->settings->values));
-    return fv_declare(class, layer->settings, &layer->declared);
+    FV_TRY(fv_declare(class, layer->settings, &layer->declared));
+    if (!from->further_weights) return FV_OK;
+    *from->further_weights += FV_MAX(layer->declared.count - FEW_WEIGHTS, 0);
+    if (*from->further_weights <= MOST_FURTHER_WEIGHTS) return FV_OK;
+    return fv_fail(FV_ERROR_OPTION,
+                   "the layers have more than %d weight tensors beyond the first %d of each",
+                   MOST_FURTHER_WEIGHTS, FEW_WEIGHTS);
 }
 
 fv_status fv_read_common_options(const cJSON *object, fv_common *common) {
@@ -100,7 +111,8 @@ static fv_layer *build_entry(const origin *network, const cJSON *object, int pos
     snprintf(number, sizeof number, "%d", position);
     const char *name = fv_json_word(fv_json_get(object, "name"));
     return build_any(&(origin){object, &(fv_path){network->path, name ? name : number},
-                               .nesting = network->nesting + 1});
+                               .nesting = network->nesting + 1,
+                               .further_weights = network->further_weights});
 }
 
 static fv_layer *build(const fv_layer_class *class, const origin *from) {
@@ -115,8 +127,10 @@ static fv_layer *build(const fv_layer_class *class, const origin *from) {
     if (!layers) return NULL;
     origin whole = *from;
     whole.layers = layers;
+    int further_weights = 0;
+    if (!whole.further_weights) whole.further_weights = &further_weights;
     cJSON_ArrayForEach (entry, entries) {
-        layers[whole.layer_count] = build_entry(from, entry, whole.layer_count);
+        layers[whole.layer_count] = build_entry(&whole, entry, whole.layer_count);
         if (!layers[whole.layer_count]) break;
         whole.layer_count++;
     }

@@ -40,6 +40,12 @@ static void destroy(void *self) {
     fv_table_free(&network->names);
 }
 
+fv_status fv_check_path_length(size_t length) {
+    if (length <= FV_MAX_PATH) return FV_OK;
+    return fv_fail(FV_ERROR_OPTION, "a name or a dotted path has %zu bytes, over the limit of %d",
+                   length, FV_MAX_PATH);
+}
+
 static fv_status add_name(fv_graph *network, const char *name) {
     if (!*name || strchr(name, '.'))
         return fv_fail(FV_ERROR_OPTION, "the name \"%s\" is empty or has a dot", name);
@@ -94,6 +100,23 @@ static fv_status resolve_same_as(const fv_graph *network, fv_entry *entry, const
     return FV_OK;
 }
 
+static void measure_entry(fv_graph *network, int position) {
+    const fv_graph *inner = network->entries[position].layer->network;
+    size_t path = strlen(fv_entry_name(network, position)) + (inner ? 1 + inner->longest_path : 0);
+    network->longest_path = FV_MAX(network->longest_path, path);
+    network->steps = FV_MIN(network->steps + 1 + (inner ? inner->steps : 0), FV_MAX_STEPS + 1);
+    if (inner) network->nesting = FV_MAX(network->nesting, inner->nesting + 1);
+}
+
+static fv_status check_limits(const fv_graph *network) {
+    if (network->nesting >= FV_MAX_NESTING)
+        return fv_fail(FV_ERROR_OPTION, "networks are nested more than %d deep", FV_MAX_NESTING);
+    if (network->steps > FV_MAX_STEPS)
+        return fv_fail(FV_ERROR_OPTION, "with its repeats, one pass runs more than %d layers",
+                       FV_MAX_STEPS);
+    return fv_check_path_length(network->longest_path);
+}
+
 /* `seen` has the entry that each layer object first appeared as. */
 static fv_status add_entry(fv_graph *network, fv_layer *given, fv_table *seen) {
     int position = network->entry_count++;
@@ -109,10 +132,9 @@ static fv_status add_entry(fv_graph *network, fv_layer *given, fv_table *seen) {
         return fv_fail_within("entry \"%s\"", name);
     entry->layer = fv_ref(entry->same_as < 0 ? given : network->entries[entry->same_as].layer);
     if (entry->same_as < 0) FV_TRY(fv_table_add(seen, &given, sizeof(void *), entry));
-    if (given->network) network->nesting = FV_MAX(network->nesting, given->network->nesting + 1);
-    if (network->nesting >= FV_MAX_NESTING)
-        return fv_fail(FV_ERROR_OPTION, "networks are nested more than %d deep", FV_MAX_NESTING);
-    return add_name(network, name);
+    FV_TRY(add_name(network, name));
+    measure_entry(network, position);
+    return check_limits(network);
 }
 
 static fv_status choose_output(fv_graph *network, const cJSON *option) {
@@ -181,7 +203,7 @@ fv_graph *fv_graph_copy(const fv_graph *network, int entry_count, int output) {
     for (int i = 0; i < entry_count; i++)
         if (copy_entry(&copy->entries[copy->entry_count++], &network->entries[i]) != FV_OK)
             return NULL;
-    fv_graph_measure_nesting(copy);
+    fv_graph_measure(copy);
     return find_last_uses(copy) == FV_OK ? fv_steal(&copy) : NULL;
 }
 
@@ -192,13 +214,12 @@ void fv_graph_put(fv_graph *network, int position, fv_layer *layer) {
     for (int i = position + 1; i < network->entry_count; i++)
         if (entries[i].same_as >= 0)
             fv_replace(&entries[i].layer, fv_ref(entries[entries[i].same_as].layer));
-    fv_graph_measure_nesting(network);
+    fv_graph_measure(network);
 }
 
-void fv_graph_measure_nesting(fv_graph *network) {
+void fv_graph_measure(fv_graph *network) {
     network->nesting = 0;
-    for (int i = 0; i < network->entry_count; i++) {
-        const fv_graph *inner = network->entries[i].layer->network;
-        if (inner) network->nesting = FV_MAX(network->nesting, inner->nesting + 1);
-    }
+    network->steps = 0;
+    network->longest_path = 0;
+    for (int i = 0; i < network->entry_count; i++) measure_entry(network, i);
 }

@@ -5,7 +5,8 @@
 
 #include "core/layer.h"
 
-enum { FV_MAX_NESTING = 64 };
+/* With `same_as`, each level of nesting can double the steps; and every weight repeats its path. */
+enum { FV_MAX_NESTING = 64, FV_MAX_STEPS = 10000000, FV_MAX_PATH = 2048 };
 
 typedef struct fv_source {
     int value;
@@ -25,6 +26,8 @@ typedef struct fv_graph {
     fv_table names; /* of the values */
     int input_count, entry_count, output;
     int most_sources, nesting;
+    int64_t steps;       /* the entries that one pass runs, at any depth */
+    size_t longest_path; /* of entry names joined by dots */
     fv_entry *entries;
     bool *is_read;         /* for each value: by an entry, or as the output */
     uint64_t replacements; /* its share of fv_replacement_count */
@@ -50,7 +53,10 @@ fv_graph *fv_graph_copy(const fv_graph *network, int entry_count, int output);
 /* Takes a layer for an entry, and for the entries that repeat it. */
 void fv_graph_put(fv_graph *network, int position, fv_layer *layer);
 
-/* Brings `nesting` up to date with that of the entries. */
-void fv_graph_measure_nesting(fv_graph *network);
+/* Brings `nesting`, `steps` and `longest_path` up to date with the entries. */
+void fv_graph_measure(fv_graph *network);
+
+/* Fails if a path of this many bytes is over the limit. */
+fv_status fv_check_path_length(size_t length);
 
 #endif

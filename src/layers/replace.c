@@ -38,7 +38,7 @@ static fv_status replace_within(fv_layer *top, fv_layer *parent, int depth, cons
         return replace_entry(top, parent, position, layer);
     }
     FV_TRY(replace_within(top, parent->network->entries[position].layer, depth + 1, path, layer));
-    fv_graph_measure_nesting(parent->network);
+    fv_graph_measure(parent->network);
     return FV_OK;
 }
 

@@ -1,6 +1,7 @@
 #include "layers/weights.h"
 
 #include "core/transfer.h"
+#include "layers/room.h"
 
 typedef struct naming {
     fv_dict *parameters, *aliases;
@@ -74,6 +75,7 @@ fv_status fv_ensure_values(const fv_dict *parameters) {
     FV_SCOPED fv_context *ctx = NULL;
     for (int64_t i = 0; i < fv_dict_count(parameters); i++) {
         if (fv_parameter_tensor(fv_dict_at(parameters, i))) continue;
+        if (!ctx) FV_TRY(fv_check_room(parameters, fv_device_of_values(parameters)));
         if (!ctx) ctx = fv_context_on(fv_device_of_values(parameters));
         FV_NEED(ctx && fv_parameter_value(fv_dict_at(parameters, i), ctx));
     }
@@ -101,6 +103,7 @@ fv_status fv_initialize(fv_layer *layer, int64_t seed) {
     FV_SCOPED fv_dict *parameters = fv_named_parameters(layer, NULL);
     FV_SCOPED fv_context *ctx = fv_context_on(fv_host_device());
     FV_NEED(parameters && ctx);
+    FV_TRY(fv_check_room(parameters, ctx->device));
     ctx->modes->seed = seed;
     return fv_replace_values(parameters, make_initial, ctx);
 }
@@ -120,6 +123,7 @@ fv_status fv_to(fv_layer *layer, fv_context *ctx) {
     FV_NEED(FV_IS(layer, LAYER) && FV_IS(ctx, CONTEXT));
     FV_SCOPED fv_dict *parameters = fv_named_parameters(layer, NULL);
     FV_NEED(parameters);
+    FV_TRY(fv_check_room(parameters, ctx->device));
     return fv_replace_values(parameters, make_moved, ctx);
 }
 

@@ -1,8 +1,8 @@
 /* Saving and loading when disk space or memory is short. */
 #include "files.h"
+#include "support/meter.h"
 
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/resource.h>
 
 static fv_status save_within(fv_layer *layer, const char *path, rlim_t bytes) {
@@ -86,46 +86,19 @@ TEST(tensor_files_survive_allocation_failures) {
     EXPECT_SURVIVES_ALLOCATION_FAILURES(load_and_save_data);
 }
 
-typedef struct meter {
-    size_t live, peak;
-} meter;
-
-typedef union metered_block {
-    size_t bytes;
-    max_align_t alignment;
-} metered_block;
-
-static void *allocate_metered(size_t bytes, void *user) {
-    meter *m = user;
-    metered_block *block = malloc(sizeof *block + bytes);
-    if (!block) return NULL;
-    block->bytes = bytes;
-    m->live += bytes;
-    m->peak = FV_MAX(m->peak, m->live);
-    return block + 1;
-}
-
-static void release_metered(void *memory, void *user) {
-    metered_block *block = (metered_block *)memory - 1;
-    ((meter *)user)->live -= block->bytes;
-    free(block);
-}
-
 TEST(safetensors_need_about_one_copy_of_the_weights) {
     enum { WEIGHT_BYTES = 4 * 512 * 512 * 4, SLACK = WEIGHT_BYTES / 10 };
-    static meter m;
-    REQUIRE_OK(fv_set_allocator(
-        &(fv_allocator){sizeof(fv_allocator), allocate_metered, release_metered, &m}));
+    test_start_meter();
     const char *path = test_path("model.safetensors");
     fv_layer *layer = FV_SEQUENTIAL(fv_dense(512, 512, NULL), fv_dense(512, 512, NULL),
                                     fv_dense(512, 512, NULL), fv_dense(512, 512, NULL));
     EXPECT_OK(fv_save(layer, path));
     fv_replace(&layer, NULL);
     EXPECT(layer = fv_load(path, NULL));
-    EXPECT(m.peak > WEIGHT_BYTES && m.peak < WEIGHT_BYTES + SLACK);
+    EXPECT(test_metered_peak() > WEIGHT_BYTES && test_metered_peak() < WEIGHT_BYTES + SLACK);
     fv_buffer *saved = fv_save_memory(layer, "safetensors");
-    EXPECT(saved && m.peak < 2 * WEIGHT_BYTES + SLACK);
+    EXPECT(saved && test_metered_peak() < 2 * WEIGHT_BYTES + SLACK);
     fv_unref(saved);
     fv_unref(layer);
-    EXPECT_OK(fv_set_allocator(NULL));
+    test_stop_meter();
 }

@@ -1,4 +1,5 @@
 #include "io/foreign.h"
+#include "io/limits.h"
 #include "io/mindseye/mindseye.h"
 #include "io/mindseye/read.h"
 #include "io/strict_json.h"
@@ -63,8 +64,14 @@ fv_layer *fv_mindseye_load(const cJSON *model, int precision) {
     return read_model(model, NULL, precision);
 }
 
-static cJSON *parse_entry(fv_archive *archive) {
-    FV_SCOPED fv_buffer *text = fv_archive_read(archive, FV_MINDSEYE_MODEL_ENTRY, INT32_MAX);
+static cJSON *parse_entry(fv_archive *archive, uint64_t archive_size) {
+    enum {
+        ALLOWANCE = 16 << 20
+    }; /* less than for data, since a tree is far larger than its text */
+    uint64_t size = 0;
+    FV_SCOPED fv_buffer *text = fv_archive_peek(archive, FV_MINDSEYE_MODEL_ENTRY, 0, &size);
+    if (!text || fv_check_inflation(size, archive_size, ALLOWANCE) != FV_OK) return NULL;
+    fv_replace(&text, fv_archive_read(archive, FV_MINDSEYE_MODEL_ENTRY, INT32_MAX));
     if (!text) return NULL;
     cJSON *model = fv_mindseye_parse(text->data, text->size);
     if (!model) fv_fail_within(FV_MINDSEYE_MODEL_ENTRY);
@@ -78,6 +85,6 @@ fv_layer *fv_mindseye_load_archive(const fv_reader *reader, int precision) {
         fv_fail_foreign(reader, "a model, since it has no " FV_MINDSEYE_MODEL_ENTRY);
         return NULL;
     }
-    FV_SCOPED_JSON cJSON *model = parse_entry(archive);
+    FV_SCOPED_JSON cJSON *model = parse_entry(archive, reader->size);
     return model ? read_model(model, archive, precision) : NULL;
 }

@@ -59,6 +59,7 @@ static fv_status name_value(graph *g, node *n, const char *usual) {
     while (fv_buffer_status(name) == FV_OK && fv_table_find_name(&g->names, name->data) >= 0)
         fv_buffer_print(name, "#%lld", (long long)g->names.count);
     FV_TRY(fv_buffer_status(name));
+    FV_TRY(fv_check_path_length(name->size)); /* before each link copies it */
     n->value = (int)g->names.count;
     return fv_table_add_name(&g->names, name->data, NULL);
 }

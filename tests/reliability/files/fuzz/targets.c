@@ -59,8 +59,8 @@ static const char *tail(const fv_buffer *input) {
     return input->data + input->size - size_of_tail(input);
 }
 
-/* Chance seldom gets a length or a checksum right. So an input that starts as JSON does is a header,
- * a NUL and the data, and is given both. */
+/* Chance seldom gets a length or a checksum right. So an input that starts as JSON does is a
+ * header, a NUL and the data, and is given both. */
 static fv_buffer *as_safetensors(const fv_buffer *input) {
     fv_buffer *file = fv_buffer_new();
     uint64_t length = strlen(input->data);
@@ -138,7 +138,8 @@ static void learn_and_apply(data_reader read, const char *path, const char *opti
 static void fuzz_npy(const fv_buffer *input) {
     const char *path = as_file("arrays.npy", input->data, input->size);
     char options[1100] = "";
-    if (!fv_starts_with(input->data, "PK")) snprintf(options, sizeof options, "target=\"%s\"", path);
+    if (!fv_starts_with(input->data, "PK"))
+        snprintf(options, sizeof options, "target=\"%s\"", path);
     learn_and_apply(fv_data_from_arrays, path, options);
 }
 
@@ -204,10 +205,11 @@ const char *fuzz_run(const char *target, const char *folder, const void *bytes, 
     scratch_folder = folder;
     broken[0] = '\0';
     fv_error_clear();
+    int64_t objects = fv_live_objects(NULL);
     fv_buffer *input = fv_buffer_new();
     fv_buffer_append(input, bytes, size);
     targets[index].run(input);
     fv_unref(input);
-    fuzz_promise(fv_live_objects(NULL) == 0, "no object is left");
+    fuzz_promise(fv_live_objects(NULL) == objects, "no object is left");
     return broken[0] ? broken : NULL;
 }

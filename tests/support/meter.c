@@ -1,0 +1,58 @@
+#include "support/meter.h"
+
+#include "refcount/memory.h"
+#include "support/test.h"
+
+#include <cjson/cJSON.h>
+#include <stdlib.h>
+
+#define MOST_GRANTED ((size_t)2 << 30) /* so that a fault fails its test and not the machine */
+
+static size_t live, peak;
+
+typedef union block {
+    size_t bytes;
+    max_align_t alignment;
+} block;
+
+static void *allocate(size_t bytes) {
+    peak = FV_MAX(peak, live + bytes);
+    block *start = bytes <= MOST_GRANTED - live ? malloc(sizeof *start + bytes) : NULL;
+    if (!start) return NULL;
+    start->bytes = bytes;
+    live += bytes;
+    return start + 1;
+}
+
+static void release(void *memory) {
+    if (!memory) return;
+    block *start = (block *)memory - 1;
+    live -= start->bytes;
+    free(start);
+}
+
+static void *allocate_metered(size_t bytes, void *user) {
+    (void)user;
+    return allocate(bytes);
+}
+
+static void release_metered(void *memory, void *user) {
+    (void)user;
+    release(memory);
+}
+
+void test_start_meter(void) {
+    live = peak = 0;
+    EXPECT_OK(fv_set_allocator(
+        &(fv_allocator){sizeof(fv_allocator), allocate_metered, release_metered, NULL}));
+    cJSON_InitHooks(&(cJSON_Hooks){allocate, release});
+}
+
+void test_stop_meter(void) {
+    cJSON_InitHooks(NULL);
+    EXPECT_OK(fv_set_allocator(NULL));
+}
+
+size_t test_metered_peak(void) {
+    return peak;
+}

@@ -1,0 +1,13 @@
+/* Measuring the most memory that the library and cJSON ask for at one time, on one thread. */
+#ifndef TESTS_SUPPORT_METER_H
+#define TESTS_SUPPORT_METER_H
+
+#include <stddef.h>
+
+/* The library must hold no memory at either. In between, it gets no more than 2 GiB in all. */
+void test_start_meter(void);
+void test_stop_meter(void);
+
+size_t test_metered_peak(void);
+
+#endif
