@@ -27,6 +27,9 @@ target_link_libraries(bench_activations PRIVATE fovea_static)
 add_executable(bench_sparse bench/sparse.c)
 target_link_libraries(bench_sparse PRIVATE fovea_static)
 
+add_executable(bench_scaling bench/scaling.c)
+target_link_libraries(bench_scaling PRIVATE fovea_static m)
+
 add_executable(bench_kernels bench/kernels.c)
 target_include_directories(bench_kernels PRIVATE src ${CJSON_INCLUDE_DIR})
 target_compile_options(bench_kernels PRIVATE -ffp-contract=fast)

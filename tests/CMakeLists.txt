@@ -29,7 +29,7 @@ target_link_libraries(fovea_tests PRIVATE fovea_static ${fovea_dependencies} ${C
 # For support/counting.c.
 target_link_options(fovea_tests PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=pthread_mutex_lock)
 foreach(tested fovea fovea_program own_layer classify fine_tune xor autoencoder demosaic
-               extreme_learning life dft bcm style_transfer)
+               extreme_learning life dft bcm style_transfer bench_scaling)
   if(TARGET ${tested})
     add_dependencies(fovea_tests ${tested})
   endif()

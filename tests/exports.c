@@ -1,5 +1,5 @@
 /* What the libraries offer to the linker, as nm lists it. */
-#include "support/test.h"
+#include "exports.h"
 
 #include <glob.h>
 #include <string.h>
@@ -25,7 +25,7 @@ static void add_declared(fv_dict *names, FILE *header) {
     }
 }
 
-static fv_dict *declared_names(void) {
+fv_dict *test_public_functions(void) {
     fv_dict *names = fv_dict_new();
     glob_t headers = {0};
     EXPECT(glob(SOURCE_FOLDER "/include/fovea/*.h", 0, NULL, &headers) == 0);
@@ -58,7 +58,7 @@ static void expect_all_among(const fv_dict *names, const fv_dict *others, const 
 }
 
 TEST(the_shared_library_exports_the_public_functions_and_nothing_else) {
-    FV_SCOPED fv_dict *declared = declared_names();
+    FV_SCOPED fv_dict *declared = test_public_functions();
     FV_SCOPED fv_dict *exported =
         defined_names("nm --dynamic --defined-only '" BUILD_FOLDER "/libfovea.so'");
     expect_all_among(declared, exported, "is declared but not exported");

@@ -1,5 +1,6 @@
 /* GPU kernels of your own, compiled at run time from CUDA C or OpenCL C. Only a program can give
- * their source: no file that Fovea loads holds any. docs/kernels.md has the whole story. */
+ * their source: no file that Fovea loads holds any. docs/kernels.md has the whole story.
+ * `ctx` must not be NULL. */
 #ifndef FOVEA_KERNEL_H
 #define FOVEA_KERNEL_H
 

@@ -4,7 +4,7 @@
  * Neurons are numbered, and what they have, such as an activity, is a vector with a value for each.
  * A connection joins every neuron of one range, `pre`, to every neuron of another, `post`. Its
  * weights are a row-major [post, pre] matrix, and those of all connections lie one after another in
- * one vector. */
+ * one vector. `ctx` must not be NULL. */
 #ifndef FOVEA_PLASTICITY_H
 #define FOVEA_PLASTICITY_H
 

@@ -8,7 +8,8 @@ FV_BEGIN_C
 
 /* Returns a new predictor for inputs of these types and shapes. It moves the network to the
  * context's device, and runs in inference whatever the context's modes. It follows later changes
- * to the weights; after any other change to the network, its next run prepares it again.
+ * to the weights; after any other change to the network, its next run prepares it again. `ctx` must
+ * not be NULL.
  *
  *   carry  LSTMs and GRUs go on from run to run (false)
  *
@@ -19,7 +20,8 @@ FV_API fv_predictor *fv_predictor_new(fv_context *ctx, fv_layer *network, const 
 /* Queues one run. The inputs may have any type and strides; their shapes must be those prepared. */
 FV_API fv_status fv_predictor_run(fv_predictor *predictor, fv_tensor *const *inputs, int count);
 
-/* Lends the last run's output, row-major and on the device, until the next run. */
+/* Lends the last run's output, row-major and on the device, until the next run. Fails with
+ * FV_ERROR_STATE before the first. */
 FV_API fv_tensor *fv_predictor_output(const fv_predictor *predictor);
 
 /* Runs a network of one input on a row-major array, and writes the row-major output. Fails, before

@@ -121,6 +121,8 @@ fv_status fv_cluster_settle(fv_cluster *cluster, fv_status status, const char *t
 
 fv_status fv_cluster_agree(fv_cluster *cluster, fv_status status) {
     FV_NEED(FV_IS(cluster, CLUSTER));
+    if (status != FV_OK && fv_error_code() == FV_OK)
+        fv_fail(status, "the program failed with status %d, and left no message", (int)status);
     bool is_matched = cluster->has_agreed && status != FV_OK;
     cluster->has_agreed = false;
     return is_matched ? status

@@ -20,7 +20,7 @@ void fv_declaration_free(fv_declaration *declaration) {
 }
 
 static fv_status check_weight(const fv_declaration *declaration, const char *name, fv_shape shape,
-                              fv_init init, double scale) {
+                              fv_init init, double scale, unsigned flags) {
     if (!*name || strlen(name) >= sizeof declaration->weights->name)
         return fv_fail(FV_ERROR_ARGUMENT, "its name is empty or too long");
     for (int i = 0; i < declaration->count; i++)
@@ -28,6 +28,8 @@ static fv_status check_weight(const fv_declaration *declaration, const char *nam
             return fv_fail(FV_ERROR_ARGUMENT, "it is declared twice");
     if ((unsigned)init > FV_INIT_NORMAL || !isfinite(scale))
         return fv_fail(FV_ERROR_ARGUMENT, "its initial value is unusable");
+    if (flags & ~(unsigned)(FV_WEIGHT_STATE | FV_WEIGHT_CHANNELS_LAST))
+        return fv_fail(FV_ERROR_ARGUMENT, "it has flags that Fovea %s does not know", FV_VERSION);
     FV_TRY(fv_spec_check(FV_F32, &shape));
     return fv_shape_count(shape) > 0 ? FV_OK : fv_fail(FV_ERROR_SHAPE, "it has no elements");
 }
@@ -35,7 +37,7 @@ static fv_status check_weight(const fv_declaration *declaration, const char *nam
 fv_status fv_declare_weight(fv_declaration *declaration, const char *name, fv_shape shape,
                             fv_init init, double scale, unsigned flags) {
     FV_NEED(FV_GIVEN(declaration) && FV_GIVEN(name));
-    if (check_weight(declaration, name, shape, init, scale) != FV_OK)
+    if (check_weight(declaration, name, shape, init, scale, flags) != FV_OK)
         return fv_fail_within("weight \"%s\"", name);
     fv_weight *weights = fv_grow(declaration->weights, &declaration->capacity,
                                  (size_t)declaration->count + 1, sizeof *weights);

@@ -64,14 +64,15 @@ static cJSON *read_value(parser *p) {
     return made(quoted ? cJSON_CreateString(word) : cJSON_CreateRaw(word));
 }
 
-static fv_status read_item(parser *p, cJSON *container) {
+static fv_status read_item(parser *p, cJSON *container, fv_table *names) {
     FV_SCOPED_MEMORY char *name = NULL;
     if (cJSON_IsObject(container)) {
         name = read_word(p, "a name");
         FV_NEED(name);
         if (!accept(p, '=')) return fail_expected(p, "`=`");
-        if (fv_json_get(container, name))
+        if (fv_table_find_name(names, name) >= 0)
             return fv_fail(FV_ERROR_OPTION, "the option \"%s\" is given twice", name);
+        FV_TRY(fv_table_add_name(names, name, NULL));
     }
     cJSON *value = read_value(p);
     FV_NEED(value);
@@ -85,8 +86,9 @@ static fv_status read_item(parser *p, cJSON *container) {
 
 static fv_status read_items(parser *p, cJSON *container, char closer) {
     if (++p->depth > MAX_DEPTH) return fail_expected(p, "less nesting");
+    FV_SCOPED_TABLE fv_table names = {0};
     while (!accept(p, closer)) {
-        FV_TRY(read_item(p, container));
+        FV_TRY(read_item(p, container, &names));
         if (!accept(p, ',') && peek(p) != closer)
             return fail_expected(p, closer ? "a comma or a closing bracket" : "a comma");
     }

@@ -1,6 +1,23 @@
 /* Moving the steps that follow a packed product into its epilogue. */
 #include "cpu/packed_product.h"
 
+enum { FARTHEST_FOLLOWER = 64 };
+
+static int latest_name(int *names, int buffer) {
+    for (; names[buffer] != buffer; buffer = names[buffer]) names[buffer] = names[names[buffer]];
+    return buffer;
+}
+
+void fv_look_ahead(fv_tape *tape, fv_lookahead *window, int position) {
+    for (; window->end < tape->step_count && window->end <= position + FARTHEST_FOLLOWER;
+         window->end++) {
+        fv_tape_step *step = tape->steps[window->end];
+        for (int slot = 0; slot < fv_tape_step_slots(step); slot++)
+            if (step->buffers[slot] != FV_NO_BUFFER)
+                step->buffers[slot] = latest_name(window->names, step->buffers[slot]);
+    }
+}
+
 static bool same_view(const fv_tensor *a, const fv_tensor *b) {
     return fv_has_spec(a, fv_spec_of(b)) && fv_tensor_same_strides(a, b);
 }
@@ -20,6 +37,7 @@ static int next_use(const fv_tape *tape, int position, int end, int buffer, bool
 /* A packed product, and the next step to use its results. */
 typedef struct pair {
     fv_tape *tape;
+    fv_lookahead *window;
     int first, second; /* their positions */
     fv_tape_step *product, *follower;
     packed_args *args; /* the product's */
@@ -34,6 +52,7 @@ static bool follows_by_element(const pair *p, int slot) {
     return step->buffers[slot] == p->results && fv_fills_own_buffer(p->tape, step, output) &&
            same_view(step->tensors[slot], step->tensors[output]) &&
            fv_fills_own_buffer(p->tape, step, slot) &&
+           next_use(p->tape, p->first + 1, p->second, step->buffers[output], true) == p->second &&
            (step->buffers[output] == p->results ||
             p->tape->buffers[p->results].last_use == p->second);
 }
@@ -41,10 +60,11 @@ static bool follows_by_element(const pair *p, int slot) {
 /* The product's results become the follower's output, wherever that is used from here on. */
 static void absorb(const pair *p) {
     int output = p->follower->buffers[p->follower->op.input_count];
-    int last_use = p->tape->buffers[p->results].last_use = p->tape->buffers[output].last_use;
+    p->tape->buffers[p->results].last_use = p->tape->buffers[output].last_use;
     p->args->has_epilogue = true;
     fv_tape_step_clear(p->follower);
-    for (int i = p->second; output != p->results && i <= last_use; i++) {
+    p->window->names[output] = p->results;
+    for (int i = p->second; output != p->results && i < p->window->end; i++) {
         int *buffers = p->tape->steps[i]->buffers;
         for (int slot = 0; slot < fv_tape_step_slots(p->tape->steps[i]); slot++)
             if (buffers[slot] == output) buffers[slot] = p->results;
@@ -113,13 +133,13 @@ static fv_status join_relu(const pair *p) {
     return FV_OK;
 }
 
-fv_status fv_join_followers(fv_tape *tape, int position) {
+fv_status fv_join_followers(fv_tape *tape, fv_lookahead *window, int position) {
     static fv_status (*const joins[])(const pair *) = {join_norm, join_sum, join_relu};
-    pair p = {tape, position, .product = tape->steps[position]};
+    pair p = {tape, window, position, .product = tape->steps[position]};
     p.args = (void *)p.product->args;
     p.results = p.product->buffers[OUTPUT];
     for (int i = 0; i < FV_LENGTH(joins) && fv_fills_own_buffer(tape, p.product, OUTPUT); i++) {
-        int end = tape->buffers[p.results].last_use + 1;
+        int end = FV_MIN(tape->buffers[p.results].last_use + 1, window->end);
         p.second = next_use(tape, position + 1, end, p.results, false);
         if (p.second == end) break;
         p.follower = tape->steps[p.second];

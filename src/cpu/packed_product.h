@@ -30,8 +30,18 @@ static inline fv_status set_at_start(fv_tape_step *step, int slot, const fv_tens
     return FV_OK;
 }
 
+/* A join renames a buffer for the rest of the tape. That is done at once only in a window of steps,
+ * and for the others as they enter it, or else a long tape would take quadratic time. */
+typedef struct fv_lookahead {
+    int end;
+    int *names; /* for each traced buffer: a later name, or its own */
+} fv_lookahead;
+
+/* Moves the window on, for work on the step at `position`. */
+void fv_look_ahead(fv_tape *tape, fv_lookahead *window, int position);
+
 /* Has it take over whichever of these follow it, in this order: a norm with fixed statistics, a sum
  * with another tensor, and a ReLU. */
-fv_status fv_join_followers(fv_tape *tape, int position);
+fv_status fv_join_followers(fv_tape *tape, fv_lookahead *window, int position);
 
 #endif

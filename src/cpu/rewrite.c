@@ -87,14 +87,19 @@ static fv_status pack_product(fv_context *ctx, fv_tape *tape, int position, cons
 
 fv_status fv_cpu_rewrite(fv_context *ctx, fv_tape *tape) {
     FV_SCOPED_TABLE fv_table packings = {0};
+    FV_SCOPED_MEMORY int *names = fv_alloc_zeros((size_t)tape->buffer_count + 1, sizeof *names);
+    FV_NEED(names);
+    for (int i = 0; i < tape->buffer_count; i++) names[i] = i;
+    fv_lookahead window = {0, names};
     for (int position = 0; position < tape->step_count; position++) {
+        fv_look_ahead(tape, &window, position);
         const fv_tape_step *step = tape->steps[position];
         const fv_method *method = method_for(ctx, tape, step);
         if (!method || method->packed_bytes(ctx, &step->op) >
                            MOST_GROWTH * fv_byte_count(step->tensors[WEIGHT]) + ALWAYS_PACKED_BYTES)
             continue;
         FV_TRY(pack_product(ctx, tape, position, method, &packings));
-        if (ctx->modes->fuse) FV_TRY(fv_join_followers(tape, position));
+        if (ctx->modes->fuse) FV_TRY(fv_join_followers(tape, &window, position));
     }
     return FV_OK;
 }

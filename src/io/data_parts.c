@@ -14,7 +14,8 @@ static fv_status check_request(const fv_data *data, const int64_t *items, int64_
     if (tensor_count != data->count)
         return fv_fail(FV_ERROR_ARGUMENT, "the data set has %d tensors, not %d", data->count,
                        tensor_count);
-    if (count < 0) return fv_fail(FV_ERROR_ARGUMENT, "cannot read %lld items", (long long)count);
+    if (fv_shape_count(FV_SHAPE(count)) < 0)
+        return fv_fail(FV_ERROR_ARGUMENT, "cannot read %lld items", (long long)count);
     for (int64_t i = 0; i < count; i++)
         if (items[i] < 0 || items[i] >= data->size)
             return fv_fail(FV_ERROR_ARGUMENT, "the data set has %lld items, and none is %lld",
@@ -24,7 +25,8 @@ static fv_status check_request(const fv_data *data, const int64_t *items, int64_
 
 fv_status fv_data_read(fv_context *ctx, const fv_data *data, const int64_t *items, int64_t count,
                        fv_tensor **batch, int tensor_count) {
-    for (int i = 0; batch && i < tensor_count; i++) batch[i] = NULL;
+    bool may_be_length = batch && tensor_count <= FV_MAX_DATA_TENSORS;
+    for (int i = 0; may_be_length && i < tensor_count; i++) batch[i] = NULL;
     FV_NEED((!ctx || FV_IS(ctx, CONTEXT)) && FV_IS(data, DATA) && FV_GIVEN(items) &&
             FV_GIVEN(batch));
     FV_TRY(check_request(data, items, count, tensor_count));

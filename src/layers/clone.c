@@ -86,11 +86,13 @@ fv_layer *fv_layer_clone(fv_layer *layer) {
     FV_SCOPED fv_dict *with_values = FV_IS(layer, LAYER) ? fv_layer_parameters(layer) : NULL;
     if (!with_values) return NULL;
     cloning c = {0};
-    fv_layer *clone = clone_layer(&c, layer);
+    FV_SCOPED fv_layer *clone = clone_layer(&c, layer);
     fv_table_free(&c.copies);
     fv_unref(c.ctx);
-    if (clone) fv_adopt_tied_weights(clone, NULL);
-    return clone;
+    FV_SCOPED_TABLE fv_table orphans = {0};
+    if (!clone || fv_list_parameters(clone, true, &orphans) != FV_OK) return NULL;
+    fv_adopt_tied_weights(clone, &orphans);
+    return fv_steal(&clone);
 }
 
 fv_layer *fv_layer_cut(fv_layer *network, const char *path) {

@@ -63,13 +63,13 @@ fv_layer *fv_weighted_loss(const fv_layer_class *class, const double *weights, i
     if (!weights || count < 1)
         return FV_FAIL_NULL(FV_ERROR_ARGUMENT, "%s: no array of %lld weights", class->type,
                             (long long)count);
+    FV_SCOPED fv_layer *layer = /* first, since it refuses a count that cannot be right */
+        fv_layer_with(class, options, "weighted_classes=%lld", (long long)count);
+    if (!layer) return NULL;
     for (int64_t i = 0; i < count; i++)
         if (!isfinite(weights[i]))
             return FV_FAIL_NULL(FV_ERROR_VALUE, "%s: weight %lld is not finite", class->type,
                                 (long long)i);
-    FV_SCOPED fv_layer *layer =
-        fv_layer_with(class, options, "weighted_classes=%lld", (long long)count);
-    if (!layer) return NULL;
     fv_parameter *parameter = layer->declared.weights[FV_WEIGHT].parameter;
     FV_SCOPED fv_tensor *value = fv_tensor_empty(NULL, parameter->dtype, parameter->shape);
     if (fv_tensor_write(value, FV_F64, weights, count) != FV_OK) return NULL;

@@ -28,7 +28,7 @@ struct fv_predictor {
     /* NULL unless it carries. A run makes the second, so that preparing leaves the first alone. */
     fv_dict *state, *next_state;
 
-    bool is_prepared;
+    bool is_prepared, has_run;
     uint64_t fingerprint;    /* of the network and the modes, at that time */
     fv_tape *tape;           /* NULL if there is work that a tape would miss */
     fv_recording *recording; /* NULL if the device makes none */
@@ -247,6 +247,7 @@ static fv_status load_inputs(const fv_predictor *p, fv_tensor *const *inputs, in
 static fv_status run_loaded(fv_predictor *p) {
     bool replays = p->recording && !p->ctx->profiler;
     FV_TRY(replays ? fv_replay(p->ctx, p->recording) : p->tape ? play(p) : run_layers(p));
+    p->has_run = true;
     return copy_state(p->ctx, p->state, p->next_state);
 }
 
@@ -263,7 +264,9 @@ fv_status fv_predictor_prepare(fv_predictor *predictor) {
 }
 
 fv_tensor *fv_predictor_output(const fv_predictor *predictor) {
-    return FV_IS(predictor, PREDICTOR) ? predictor->output : NULL;
+    if (!FV_IS(predictor, PREDICTOR)) return NULL;
+    return predictor->has_run ? predictor->output
+                              : FV_FAIL_NULL(FV_ERROR_STATE, "the predictor has not run yet");
 }
 
 fv_status fv_predictor_predict(fv_predictor *predictor, const float *input, float *output,

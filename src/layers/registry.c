@@ -57,6 +57,10 @@ const fv_layer_class *fv_find_class(const char *type) {
 static fv_status check_class(const fv_layer_class *class) {
     if (!class->eval || !class->accumulate)
         return fv_fail(FV_ERROR_ARGUMENT, "it needs both `eval` and `accumulate`");
+    if (class->min_inputs < 0 || class->max_inputs < -1)
+        return fv_fail(FV_ERROR_ARGUMENT, "its `min_inputs` or `max_inputs` is negative");
+    if (class->settings_size > INT32_MAX)
+        return fv_fail(FV_ERROR_ARGUMENT, "its `settings_size` is too large");
     if (class->max_inputs > 0 && class->max_inputs < class->min_inputs)
         return fv_fail(FV_ERROR_ARGUMENT, "its `max_inputs` is less than its `min_inputs`");
     for (const fv_option *option = class->options; option && option->name; option++)

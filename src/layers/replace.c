@@ -17,6 +17,8 @@ static fv_status check_fit(fv_layer *parent, int depth, const fv_layer *layer) {
 }
 
 static fv_status replace_entry(fv_layer *top, fv_layer *parent, int position, fv_layer *layer) {
+    FV_SCOPED_TABLE fv_table orphans = {0};
+    FV_TRY(fv_list_parameters(parent->network->entries[position].layer, false, &orphans));
     if (parent->has_own_precision && !layer->has_own_precision)
         FV_TRY(fv_set_precision(layer, parent->common.precision, false));
     fv_device *device = fv_weights_device(top);
@@ -25,7 +27,7 @@ static fv_status replace_entry(fv_layer *top, fv_layer *parent, int position, fv
     FV_SCOPED fv_layer *old = fv_ref(parent->network->entries[position].layer);
     parent->network->replacements += fv_replacement_count(old) + 1;
     fv_graph_put(parent->network, position, fv_ref(layer));
-    fv_adopt_tied_weights(top, old);
+    fv_adopt_tied_weights(top, &orphans);
     return FV_OK;
 }
 

@@ -139,11 +139,18 @@ fv_status fv_move_values(fv_layer *layer, fv_device *device) {
     return fv_replace_values(parameters, make_moved_if_set, ctx);
 }
 
-/* `replacements` maps a parameter to the one it is tied to, which may be tied in turn. */
-static fv_parameter *replacement(const fv_table *replacements, fv_parameter *parameter) {
-    for (fv_parameter *next; (next = fv_table_get(replacements, &parameter, sizeof(void *)));)
-        parameter = next;
-    return parameter;
+/* `replacements` maps a parameter to the one it is tied to, which may be tied in turn. Such a chain
+ * is cut short, so that it is walked only once. */
+static fv_parameter *replacement(fv_table *replacements, fv_parameter *parameter) {
+    void *last = parameter;
+    for (void *next; (next = fv_table_get(replacements, &last, sizeof last));) last = next;
+    for (void *link = parameter; link != last;) {
+        fv_table_entry *entry =
+            &replacements->entries[fv_table_find(replacements, &link, sizeof link)];
+        link = entry->value;
+        entry->value = last;
+    }
+    return last;
 }
 
 static fv_status plan_tie(fv_layer *layer, const cJSON *tie, fv_table *replacements) {
@@ -192,44 +199,53 @@ fv_status fv_tie_weights(fv_layer *layer, const cJSON *ties) {
     return fv_walk(layer, apply_ties, &replacements);
 }
 
-typedef struct ownership {
-    const fv_parameter *parameter;
-    bool found;
-} ownership;
+typedef struct listing {
+    fv_table *table;
+    bool tied;
+} listing;
 
-static fv_status find_owner(fv_layer *layer, const fv_path *path, void *state) {
+static fv_status list_weights(fv_layer *layer, const fv_path *path, void *state) {
     (void)path;
-    ownership *o = state;
+    const listing *l = state;
     for (int i = 0; i < layer->declared.count; i++) {
         const fv_weight *weight = &layer->declared.weights[i];
-        o->found |= weight->parameter == o->parameter && !weight->tied;
+        if (weight->tied == l->tied &&
+            fv_table_find(l->table, &weight->parameter, sizeof(void *)) < 0)
+            FV_TRY(fv_table_add(l->table, &weight->parameter, sizeof(void *), NULL));
     }
     return FV_OK;
 }
 
-static bool owns(const fv_layer *layer, const fv_parameter *parameter) {
-    ownership o = {parameter, false};
-    fv_walk(layer, find_owner, &o);
-    return o.found;
+fv_status fv_list_parameters(const fv_layer *layer, bool tied, fv_table *table) {
+    return fv_walk(layer, list_weights, &(listing){table, tied});
 }
 
-typedef struct adoption {
-    const fv_layer *whole, *former;
-} adoption;
-
-static fv_status adopt(fv_layer *layer, const fv_path *path, void *state) {
-    (void)path;
-    const adoption *a = state;
+/* An entry's value is the weight that owns its parameter, once one is known. */
+static void claim(fv_layer *layer, fv_table *orphans, bool tied) {
     for (int i = 0; i < layer->declared.count; i++) {
         fv_weight *weight = &layer->declared.weights[i];
-        if (weight->tied && (!a->former || owns(a->former, weight->parameter)))
-            weight->tied = owns(a->whole, weight->parameter);
+        int64_t index = fv_table_find(orphans, &weight->parameter, sizeof(void *));
+        if (weight->tied != tied || index < 0 || orphans->entries[index].value) continue;
+        orphans->entries[index].value = weight;
+        if (tied) weight->tied = false;
     }
+}
+
+static fv_status note_owners(fv_layer *layer, const fv_path *path, void *orphans) {
+    (void)path;
+    claim(layer, orphans, false);
     return FV_OK;
 }
 
-void fv_adopt_tied_weights(fv_layer *layer, const fv_layer *former) {
-    fv_walk(layer, adopt, &(adoption){layer, former});
+static fv_status adopt(fv_layer *layer, const fv_path *path, void *orphans) {
+    (void)path;
+    claim(layer, orphans, true);
+    return FV_OK;
+}
+
+void fv_adopt_tied_weights(fv_layer *layer, fv_table *orphans) {
+    fv_walk(layer, note_owners, orphans);
+    fv_walk(layer, adopt, orphans);
 }
 
 typedef struct precision_change {

@@ -26,9 +26,12 @@ fv_status fv_move_values(fv_layer *layer, fv_device *device);
 /* Applies {"alias": "original", ...}. */
 fv_status fv_tie_weights(fv_layer *layer, const cJSON *ties);
 
-/* Where a weight is tied to one that is no longer in the layer, the first to share it becomes its
- * owner. With `former`, that is done only for those that it owned. */
-void fv_adopt_tied_weights(fv_layer *layer, const fv_layer *former);
+/* Adds as keys the parameters that the layer's weights are tied to, or else those that they own. */
+fv_status fv_list_parameters(const fv_layer *layer, bool tied, fv_table *table);
+
+/* Where a parameter of such a table has no owner in the layer, the first weight that is tied to it
+ * becomes its owner. */
+void fv_adopt_tied_weights(fv_layer *layer, fv_table *orphans);
 
 /* With `overrules`, also in layers that have a precision of their own. */
 fv_status fv_set_precision(fv_layer *layer, fv_precision precision, bool overrules);

@@ -19,6 +19,8 @@ static const fv_fit_options default_options = {.size = sizeof default_options,
 
 void fv_fit_defaults(fv_fit_options *options, size_t size) {
     if (!FV_GIVEN(options) || size < sizeof options->size) return;
+    options->size = size; /* a wrong one stays, for fv_fit to refuse */
+    if (size > MOST_OPTION_BYTES) return;
     memset(options, 0, size);
     memcpy(options, &default_options, FV_MIN(size, sizeof default_options));
     options->size = size;

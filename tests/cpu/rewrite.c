@@ -7,12 +7,13 @@
 
 #include <math.h>
 
-/* Each entry keeps the shape, and reads the value before it or, at times, any earlier one. */
-static fv_layer *random_network(uint64_t *state, int channels) {
+/* Each entry keeps the shape, and reads the value before it or, at times, any earlier one. A long
+ * one reaches beyond the steps that fusion looks at. */
+static fv_layer *random_network(uint64_t *state, int channels, bool is_long) {
     FV_SCOPED fv_buffer *text = fv_buffer_new();
     fv_buffer_print(text, "layers=[{type=conv2d, in_channels=%d, out_channels=%d, kernel_size=1}",
                     channels, channels);
-    for (int i = 1, count = (int)pick(state, 3, 12); i < count; i++) {
+    for (int i = 1, count = is_long ? 300 : (int)pick(state, 3, 12); i < count; i++) {
         int from = pick(state, 0, 3) ? i - 1 : (int)pick(state, 0, i - 1),
             other = (int)pick(state, 0, i - 1);
         int kind = (int)pick(state, 0, 9), flag = (int)pick(state, 0, 1);
@@ -44,7 +45,7 @@ static void predict_random_network(int seed) {
     int channels = seed % 4 ? (int)pick(&state, 1, 35) : 48;
     FV_SCOPED fv_context *ctx = test_context(seed % 3 ? "threads=3" : "in_place=false, threads=1");
     FV_SCOPED fv_context *plain = test_context("fuse=false, threads=2");
-    FV_SCOPED fv_layer *net = random_network(&state, channels);
+    FV_SCOPED fv_layer *net = random_network(&state, channels, seed % 50 == 49);
     REQUIRE_OK(fv_layer_set(net, seed % 2 ? "precision=f64" : "precision=f32"));
     FV_SCOPED fv_tensor *x =
         test_noise(FV_F32, FV_SHAPE(2, channels, channels == 48 ? 11 : 3, 7), seed);

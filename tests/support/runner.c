@@ -96,6 +96,11 @@ const char *test_path(const char *name) {
     char *path = malloc(size);
     if (!path || current.path_count == MAX_PATHS) abort();
     snprintf(path, size, "%s/%s", current.folder, name);
+    for (int i = 0; i < current.path_count; i++) {
+        if (strcmp(current.paths[i], path) != 0) continue;
+        free(path);
+        return current.paths[i];
+    }
     return current.paths[current.path_count++] = path;
 }
 
