@@ -47,10 +47,11 @@ static fv_result *run_alone(const evaluation *e, const fv_layer *layer, const fv
     const fv_carry *carry = e->carry.before ? &e->carry : NULL;
     bool needs_name = carry || e->ctx->tape || e->ctx->profiler || e->ctx->modes->find_nan;
     FV_SCOPED fv_buffer *name = needs_name ? path_text(path) : NULL;
+    const char *type = layer->class->type; /* a callback may replace its own layer */
     fv_result *result = NULL;
     if (name || !needs_name) result = fv_call_layer(e->ctx, layer, name, carry, inputs, count);
     for (int i = 0; i < count; i++) fv_replace(&inputs[i], NULL);
-    if (!result) fv_fail_in_layer(path, layer->class->type);
+    if (!result) fv_fail_in_layer(path, type);
     return result;
 }
 
@@ -91,8 +92,8 @@ static fv_result *run_entries(const evaluation *e, const fv_graph *network, cons
 
 static fv_result *run(const evaluation *e, const fv_layer *layer, const fv_path *path,
                       fv_result **inputs, int count) {
-    const fv_graph *network = layer->network;
-    if (!network) return run_alone(e, layer, path, inputs, count);
+    if (!layer->network) return run_alone(e, layer, path, inputs, count);
+    FV_SCOPED fv_graph *network = fv_ref(layer->network); /* a callback may replace it */
     FV_SCOPED_MEMORY fv_result **values =
         fv_alloc_zeros((size_t)(network->names.count + network->most_sources), sizeof(fv_result *));
     for (int i = 0; i < count; i++) {

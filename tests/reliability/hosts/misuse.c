@@ -29,6 +29,7 @@ static struct attempt {
     void *context; /* of the callback */
     void *list[LONGEST_LIST];
     bool is_list_taken, is_length_wrong;
+    bool is_failing;
     bool is_going_back; /* so that an intruder waits for `accumulate` */
 } now;
 
@@ -171,7 +172,9 @@ static void intrude(void) {
 }
 
 static fv_status eval_probe(fv_call *call) {
+    bool fails = now.is_failing && intruder;
     if (!now.is_going_back) intrude();
+    if (fails) return fv_fail(FV_ERROR_VALUE, "as planned");
     fv_call_keep_input(call, 0);
     fv_call_keep_output(call);
     fv_call_keep(call, 0, fv_call_output(call));
@@ -209,16 +212,14 @@ static int attempt(const struct row *row, int stage, int wanted) {
 static int try_each_value(const struct row *row, int stage) {
     int64_t live = fv_live_objects(NULL);
     int count = attempt(row, stage, -1);
-    release_samples();
     for (int i = 0; i < count; i++) {
+        renew_samples();
         attempt(row, stage, i);
-        struct attempt wrong = now;
-        if (wrong.expected == IS_REFUSED) attempt(row, stage, -1); /* it has spoilt nothing */
-        release_samples();
+        if (now.expected == IS_REFUSED) attempt(row, stage, -1); /* it has spoilt nothing */
         fv_track_objects(false);
-        EXPECT_THAT(fv_live_objects(NULL) == live, "%s leaks with %s", row->function, wrong.what);
-        live = fv_live_objects(NULL);
     }
+    release_samples();
+    EXPECT_THAT(fv_live_objects(NULL) == live, "%s leaves nothing alive", row->function);
     return count;
 }
 
@@ -252,6 +253,7 @@ static bool intruding_report(const fv_fit_report *report, void *user) {
 
 typedef enum outer_call {
     EVAL,
+    FAILING_EVAL,
     BACKWARD,
     PREDICT,
     STEP_RUN,
@@ -271,16 +273,19 @@ static void fit_with(fv_optimizer *optimizer) {
 }
 
 static void run_within(outer_call outer, const struct row *row) {
-    now = (struct attempt){.is_going_back = outer == BACKWARD};
+    now = (struct attempt){.is_failing = outer == FAILING_EVAL, .is_going_back = outer == BACKWARD};
     if (outer <= PREDICT)
         put_sample(NETWORK, FV_SEQUENTIAL(fv_layer_with(&probe_class, NULL, "name=fc"),
                                           fv_dense(2, 2, NULL)));
+    if (outer == FAILING_EVAL)
+        put_sample(NETWORK, FV_SEQUENTIAL(FV_NETWORK("name=fc", fv_ref(sample_of(NETWORK)))));
     if (outer == STEP_RUN) put_sample(LOSS, fv_custom_loss(intruding_objective, NULL, NULL));
     if (outer == PREDICT) sample_of(PREDICTOR);
     fv_tensor *x = sample_of(MATRIX);
     intruder = row;
     switch (outer) {
     case EVAL:
+    case FAILING_EVAL:
         fv_unref(fv_eval(sample_of(CONTEXT), sample_of(NETWORK), FV_INPUTS(sample_of(WATCHED))));
         break;
     case BACKWARD: fv_accumulate(sample_of(ALIVE_LOSS), sample_of(DELTAS), NULL); break;

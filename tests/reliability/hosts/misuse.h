@@ -57,6 +57,12 @@ typedef enum sample {
 void *sample_of(sample kind);
 void release_samples(void);
 
+/* The same, but a GPU keeps those that are slow to make. */
+void renew_samples(void);
+
+/* Lends KERNEL, which gets this parameter if it is made now. */
+fv_kernel *sample_kernel(const char *parameter);
+
 /* Takes an object to serve as that kind. */
 void put_sample(sample kind, void *object);
 

@@ -19,6 +19,21 @@ void release_samples(void) {
     for (int i = 0; i < SAMPLE_COUNT; i++) fv_unref(fv_steal(&samples[i]));
 }
 
+void renew_samples(void) {
+    for (int i = 0; i < SAMPLE_COUNT; i++)
+        if (!test_on_gpu() || (i != CONTEXT && i != KERNEL && i != CONNECTIONS))
+            fv_unref(fv_steal(&samples[i]));
+    if (samples[CONTEXT]) fv_unref(fv_profile_stop(samples[CONTEXT]));
+}
+
+fv_kernel *sample_kernel(const char *parameter) {
+    char source[128];
+    snprintf(source, sizeof source, "#include \"kernels/fovea.cl\"\nKERNEL void idle(%s) {}",
+             parameter);
+    if (!samples[KERNEL]) samples[KERNEL] = fv_kernel_new(source, "idle", NULL);
+    return samples[KERNEL];
+}
+
 void put_sample(sample kind, void *object) {
     fv_replace(&samples[kind], object);
 }
@@ -100,9 +115,7 @@ static void *new_plain(sample kind) {
     case SPARSE:
         return fv_sparse_new(2, 2, (int64_t[]){0}, (int64_t[]){1}, FV_F32, (float[]){1}, 1);
     case CLUSTER: return fv_cluster_join(NULL);
-    case KERNEL:
-        return fv_kernel_new("#include \"kernels/fovea.cl\"\nKERNEL void idle(int n) {}", "idle",
-                             NULL);
+    case KERNEL: return fv_ref(sample_kernel("int n"));
     case TEXTURE: return test_on_gpu() ? fv_texture_new(THE(CONTEXT), THE(MATRIX)) : NULL;
     case EVENT: return fv_event_new(THE(CONTEXT));
     case CONNECTIONS: return fv_connections_new(THE(CONTEXT), (int64_t[]){0, 2, 0, 2}, 1);

@@ -472,10 +472,7 @@ ROW(fv_random_inputs,
 
 /* kernel.h. An argument is judged by the launch that it is given to. */
 static outcome launch(const char *parameter, fv_argument argument) {
-    char source[128];
-    snprintf(source, sizeof source, "#include \"kernels/fovea.cl\"\nKERNEL void idle(%s) {}",
-             parameter);
-    FV_SCOPED fv_kernel *kernel = fv_kernel_new(source, "idle", NULL);
+    fv_kernel *kernel = sample_kernel(parameter);
     return outcome_of_status(fv_kernel_launch(AN(GPU), kernel, FV_F32, FV_SHAPE(1), &argument, 1));
 }
 #define USE (fv_use) NOT(FV_IN, 0, -1, FV_IN_OUT + 1)
