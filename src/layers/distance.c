@@ -2,7 +2,7 @@
  *
  *     d = |x|^2 + |c|^2 - 2 x c'        dx = 2 (x rowsums(g) - g c)        dc likewise
  *
- * All of it is in the wide type, since the terms of d cancel. */
+ * The terms of d cancel, so all of it is in the wide type, and about an origin near the centres. */
 #include "layers/built_in.h"
 
 typedef struct settings {
@@ -25,8 +25,40 @@ static fv_tensor *wide_rows(const fv_call *call, fv_tensor *tensor) {
     return fv_as_rows(call->ctx, wide);
 }
 
-static fv_tensor *centres_of(fv_call *call) {
-    return wide_rows(call, is_rbf(call) ? fv_call_weight(call, 0) : fv_call_input(call, 1));
+/* Returns the point nearest to zero in the box round the centres. No centre is further from it than
+ * from zero, so a stray one costs the others no digits. */
+static fv_tensor *origin_for(fv_context *ctx, fv_tensor *c) {
+    fv_shape row = FV_SHAPE(1, c->shape.dims[1]);
+    FV_SCOPED fv_tensor *negated = fv_tensor_empty(ctx, c->dtype, c->shape);
+    FV_SCOPED fv_tensor *high = fv_tensor_empty(ctx, c->dtype, row);
+    FV_SCOPED fv_tensor *below = fv_tensor_empty(ctx, c->dtype, row);
+    bool is_found = FV_MAP(ctx, negated, "-c", {"c", .tensor = c}) == FV_OK &&
+                    fv_largest(ctx, high, c) == FV_OK && fv_largest(ctx, below, negated) == FV_OK &&
+                    FV_MAP(ctx, high, "where(high < 0, high, where(below < 0, -below, 0))",
+                           {"high", .tensor = high}, {"below", .tensor = below}) == FV_OK;
+    return is_found ? fv_steal(&high) : NULL;
+}
+
+/* Returns wide rows. */
+static fv_tensor *seen_from(fv_context *ctx, fv_tensor *origin, fv_tensor *points) {
+    FV_SCOPED fv_tensor *moved = fv_tensor_empty(ctx, origin->dtype, points->shape);
+    FV_SCOPED fv_tensor *shift = fv_tensor_item(origin, 0);
+    if (!shift || FV_MAP(ctx, moved, "x - shift", {"x", .tensor = points},
+                         {"shift", .tensor = shift}) != FV_OK)
+        return NULL;
+    return fv_as_rows(ctx, moved);
+}
+
+/* Gives new references. */
+static fv_status find_points(fv_call *call, fv_tensor **x, fv_tensor **c) {
+    fv_tensor *input = fv_call_input(call, 0);
+    FV_SCOPED fv_tensor *centres =
+        wide_rows(call, is_rbf(call) ? fv_call_weight(call, 0) : fv_call_input(call, 1));
+    FV_NEED(input && centres);
+    FV_SCOPED fv_tensor *origin = origin_for(call->ctx, centres);
+    FV_NEED(origin && (*x = seen_from(call->ctx, origin, input)) &&
+            (*c = seen_from(call->ctx, origin, centres)));
+    return FV_OK;
 }
 
 /* Returns a column with the sum of each row's values, or of their squares. */
@@ -44,9 +76,10 @@ static fv_status multiply(const fv_call *call, fv_tensor *c, fv_tensor *a, fv_te
 static fv_status eval(fv_call *call) {
     for (int i = 0; i < fv_call_input_count(call); i++) fv_call_keep_input(call, i);
     if (is_rbf(call)) fv_call_keep_output(call);
-    FV_SCOPED fv_tensor *x = wide_rows(call, fv_call_input(call, 0)), *c = centres_of(call);
+    FV_SCOPED fv_tensor *x = NULL, *c = NULL;
+    FV_TRY(find_points(call, &x, &c));
     FV_SCOPED fv_tensor *y = fv_as_rows(call->ctx, fv_call_output(call));
-    FV_NEED(x && c && y);
+    FV_NEED(y);
     FV_SCOPED fv_tensor *xx = row_sums(call->ctx, x, true), *cc = row_sums(call->ctx, c, true);
     FV_SCOPED fv_tensor *xc =
         y->dtype == x->dtype ? fv_ref(y) : fv_tensor_empty(call->ctx, x->dtype, y->shape);
@@ -87,9 +120,10 @@ static fv_tensor *distance_gradient(fv_call *call) {
 }
 
 static fv_status accumulate(fv_call *call) {
-    FV_SCOPED fv_tensor *x = wide_rows(call, fv_call_input(call, 0)), *c = centres_of(call);
+    FV_SCOPED fv_tensor *x = NULL, *c = NULL;
+    FV_TRY(find_points(call, &x, &c));
     FV_SCOPED fv_tensor *g = distance_gradient(call), *turned = fv_tensor_transposed(g);
-    FV_NEED(x && c && g);
+    FV_NEED(g);
     if (fv_call_wants_input(call, 0))
         FV_TRY(fill_gradient(call, fv_call_input_gradient_in(call, 0, fv_row_major()), x, c, g));
     if (fv_call_wants_input(call, 1))
@@ -115,8 +149,8 @@ const fv_layer_class fv_pairwise_distance_class = {
     .type = "pairwise_distance",
     .summary =
         "The squared Euclidean distances [..., M] between points [..., D] and [M, D]. They are "
-        "never negative. Their rounding error is that of the points' squared lengths, so centre "
-        "points that lie far from the origin.",
+        "never negative. Their rounding error is that of the squared size of the box round all "
+        "the points, however far that lies from the origin.",
     .min_inputs = 2,
     .flags = FV_BUILT_IN,
     .examples = FV_EXAMPLES({"", "5,3 7,3"}, {"", "2,3,9 4,9"}, {"", "4 1,4"}),

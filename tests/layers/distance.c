@@ -13,13 +13,22 @@ DEVICE_TEST(distances_are_squared) {
 DEVICE_TEST(rounding_never_makes_a_distance_negative) {
     enum { POINTS = 64 };
     FV_SCOPED fv_context *ctx = test_context(NULL);
-    FV_SCOPED fv_tensor *x = fv_random_normal(ctx, FV_F32, FV_SHAPE(POINTS, 33), 1000, 0.01);
+    FV_SCOPED fv_tensor *x = fv_random_normal(ctx, FV_F32, FV_SHAPE(POINTS, 33), 0, 1000);
     PASS(p, fv_pairwise_distance(NULL), NULL, fv_ref(x), fv_ref(x));
     static float distances[POINTS * POINTS];
     REQUIRE_OK(fv_tensor_read(p.y, FV_F32, distances, POINTS * POINTS));
     int sound = 0;
     for (int i = 0; i < POINTS * POINTS; i++) sound += distances[i] >= 0;
     EXPECT(sound == POINTS * POINTS);
+}
+
+DEVICE_TEST(neither_far_points_nor_a_stray_centre_cost_digits) {
+    PASS(far, WITH_WEIGHT(fv_rbf(2, 2, "gamma=1"), "centres", 10000, -10000, 10001, -10001), NULL,
+         VECTOR(10000.5, -10001));
+    EXPECT_VALUES(far.y, 1e-6, exp(-1.25), exp(-0.25));
+    EXPECT_VALUES(far.dx[0], 1e-6, exp(-0.25) - exp(-1.25), 2 * exp(-1.25));
+    PASS(stray, fv_pairwise_distance(NULL), NULL, VECTOR(1.5), FLOATS(FV_SHAPE(2, 1), 1e6, 1));
+    EXPECT_VALUES(stray.y, 1e-6, 999998.5 * 999998.5, 0.25);
 }
 
 DEVICE_TEST(a_nan_stays_with_its_point_and_no_points_are_fine) {
