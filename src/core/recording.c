@@ -39,6 +39,14 @@ fv_status fv_keep_for_replays(fv_context *ctx, void *object) {
     return FV_OK;
 }
 
+fv_status fv_count_recording(fv_context *ctx, atomic_int *recordings) {
+    if (!ctx->recording || fv_table_get(&ctx->recording->counts, &recordings, sizeof recordings))
+        return FV_OK;
+    FV_TRY(fv_table_add(&ctx->recording->counts, &recordings, sizeof recordings, recordings));
+    atomic_fetch_add(recordings, 1);
+    return FV_OK;
+}
+
 bool fv_refuse_recording(fv_context *ctx) {
     if (ctx->recording)
         ctx->recording->status = fv_fail(FV_ERROR_UNSUPPORTED, "this work cannot be recorded");
@@ -91,6 +99,9 @@ void fv_recording_free(fv_recording *recording) {
     if (recording->graph) recording->device->class->discard(recording->device, recording->graph);
     for (int64_t i = 0; i < recording->outside.count; i++) fv_unref(outside_storage(recording, i));
     for (int64_t i = 0; i < recording->kept.count; i++) fv_unref(recording->kept.entries[i].value);
+    for (int64_t i = 0; i < recording->counts.count; i++)
+        atomic_fetch_sub((atomic_int *)recording->counts.entries[i].value, 1);
+    fv_table_free(&recording->counts);
     fv_table_free(&recording->kept);
     fv_table_free(&recording->outside);
     for (int lane = 0; lane < FV_LANES; lane++) fv_pool_close(recording->pools[lane]);

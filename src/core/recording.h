@@ -12,6 +12,7 @@ typedef struct fv_recording {
     int lane;
     fv_table outside; /* the other storage that it uses; the value is set if it writes there */
     fv_table kept;    /* other objects that its work needs, by address */
+    fv_table counts;  /* that it has raised, by address */
     void *graph;
     fv_status status;
 } fv_recording;
@@ -33,6 +34,9 @@ void fv_recording_free(fv_recording *recording);
 
 /* If the context is recording, has the recording hold a reference to the object. */
 fv_status fv_keep_for_replays(fv_context *ctx, void *object);
+
+/* For what is no object: if the context is recording, the count is one more while that lasts. */
+fv_status fv_count_recording(fv_context *ctx, atomic_int *recordings);
 
 /* Announces that the context's next work reads or writes the storage. */
 void fv_touch(fv_context *ctx, fv_storage *storage, bool writes);

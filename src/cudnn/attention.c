@@ -4,6 +4,7 @@
 enum {
     SCORES_AT_A_TIME = 1 << 25,
     MAX_HEAD_SIZE = 256,
+    MOST_ITEMS = 65535, /* or heads, which lie along the short axes of a grid */
     FEWEST_STEPS = 16,
     /* cuDNN plans, and may compile, for each shape. Training and predictors repeat their shapes,
      * but other inference meets a new length with every text. */
@@ -35,7 +36,8 @@ static bool may_fuse(const request *r, const fv_op *op) {
         if (r->tensors[id] && !is_aligned(r->tensors[id])) return false;
     return fv_dtype_size(r->tensors[FV_ID_Q]->dtype) == 2 && !op->inputs[FV_KEEP] &&
            ((const fv_attention_args *)op->args)->past == 0 &&
-           FV_MIN(dims[FV_STEPS], keys) >= FEWEST_STEPS;
+           FV_MIN(dims[FV_STEPS], keys) >= FEWEST_STEPS &&
+           FV_MAX(dims[FV_ITEMS], dims[FV_HEADS]) <= MOST_ITEMS;
 }
 
 static request request_of(fv_context *ctx, const fv_op *op, bool backward) {
@@ -74,7 +76,7 @@ static fv_status make_plan(void *plan, const void *argument) {
                           NULL, plan);
 }
 
-static fv_status find_plan(const request *r, const fv_op *op, const fv_plan **plan) {
+static fv_status find_plan(const request *r, const fv_op *op, fv_plan **plan) {
     if (!may_fuse(r, op)) return FV_ERROR_UNSUPPORTED;
     *plan = fv_memo_get(&fv_cuda_of(r->ctx->queue)->attentions, &r->problem, sizeof r->problem,
                         sizeof **plan, make_plan, r);
@@ -106,27 +108,36 @@ static fv_status run_plan(const request *r, const fv_plan *plan, float scale) {
 }
 
 /* The way back needs the notes, which only a fused forward pass has written. */
-static fv_status plan_fusion(fv_context *ctx, const fv_op *op, request *r, const fv_plan **plan) {
-    fv_memo *plans = &fv_cuda_of(ctx->queue)->attentions;
-    pthread_mutex_lock(&plans->lock);
+static fv_status plan_fusion(fv_context *ctx, const fv_op *op, request *r, fv_plan **plan) {
     *r = request_of(ctx, op, false);
     fv_status status = find_plan(r, op, plan);
     if (status == FV_OK && op->kind == FV_OP_ATTENTION_BACKWARD) {
         *r = request_of(ctx, op, true);
         status = find_plan(r, op, plan);
     }
-    pthread_mutex_unlock(&plans->lock);
+    return status;
+}
+
+static fv_status try_planning(fv_context *ctx, const fv_op *op) {
+    request r;
+    fv_plan *plan;
+    pthread_mutex_t *lock = &fv_cuda_of(ctx->queue)->attentions.lock;
+    pthread_mutex_lock(lock);
+    fv_status status = plan_fusion(ctx, op, &r, &plan);
+    pthread_mutex_unlock(lock);
     return status;
 }
 
 static fv_status run_fused(fv_context *ctx, const fv_op *op) {
     FV_ON_GPU(ctx->device);
     request r;
-    const fv_plan *plan;
-    FV_TRY(plan_fusion(ctx, op, &r, &plan));
+    fv_plan *plan;
     pthread_mutex_t *lock = &fv_cuda_of(ctx->queue)->attentions.lock;
     pthread_mutex_lock(lock);
-    fv_status status = run_plan(&r, plan, (float)((const fv_attention_args *)op->args)->scale);
+    fv_status status = plan_fusion(ctx, op, &r, &plan);
+    if (status == FV_OK) status = fv_memo_keep_for_replays(ctx, plan);
+    if (status == FV_OK)
+        status = run_plan(&r, plan, (float)((const fv_attention_args *)op->args)->scale);
     pthread_mutex_unlock(lock);
     return status;
 }
@@ -139,10 +150,7 @@ static bool is_worth_planning(const fv_context *ctx, const fv_op *op) {
 }
 
 fv_status fv_cuda_attention(fv_context *ctx, const fv_op *op) {
-    request r;
-    const fv_plan *plan;
-    fv_status status =
-        is_worth_planning(ctx, op) ? plan_fusion(ctx, op, &r, &plan) : FV_ERROR_UNSUPPORTED;
+    fv_status status = is_worth_planning(ctx, op) ? try_planning(ctx, op) : FV_ERROR_UNSUPPORTED;
     if (status == FV_ERROR_UNSUPPORTED) return fv_attend_in_blocks(ctx, op, SCORES_AT_A_TIME);
     return status == FV_OK ? fv_run_own(ctx, run_fused, op, sizeof(fv_attention_args)) : status;
 }

@@ -198,10 +198,11 @@ static fv_status convolve(fv_context *ctx, const fv_op *op, const fv_tensor *bia
     if (bias && (bias->dtype == FV_F64 || op->kind != FV_OP_CONVOLUTION))
         return FV_ERROR_UNSUPPORTED;
     request r = request_of(ctx, op, bias);
-    const fv_plan *plan = fv_memo_get(&fv_cuda_of(ctx->queue)->convolutions, &r.problem,
-                                      sizeof r.problem, sizeof *plan, make_plan, &r);
+    fv_plan *plan = fv_memo_get(&fv_cuda_of(ctx->queue)->convolutions, &r.problem, sizeof r.problem,
+                                sizeof *plan, make_plan, &r);
     FV_NEED(plan);
     if (!plan->execution) return FV_ERROR_UNSUPPORTED;
+    FV_TRY(fv_memo_keep_for_replays(ctx, plan));
     FV_SCOPED fv_storage *workspace = fv_storage_new(ctx, (size_t)plan->workspace_bytes);
     FV_NEED(workspace);
     ctx->counts[FV_COUNT_CUDNN_CALLS]++;
@@ -228,8 +229,14 @@ static bool is_fit_for_cudnn(const fv_op *op) {
     return !(op->kind == FV_OP_CONVOLUTION_BACKWARD_INPUT && axes == 3 && is_strided && is_dilated);
 }
 
+/* Even in parts, if one item or the weight is. */
+static bool is_too_large(const fv_op *op) {
+    int64_t larger_input = FV_MAX(fv_count(op->inputs[0]), fv_count(op->inputs[1]));
+    return FV_MAX(larger_input, fv_count(op->outputs[0])) > FV_CUDNN_MOST_VALUES;
+}
+
 static fv_status run_in_cudnn(fv_context *ctx, const fv_op *op) {
-    if (!is_fit_for_cudnn(op)) return FV_ERROR_UNSUPPORTED;
+    if (!is_fit_for_cudnn(op) || is_too_large(op)) return FV_ERROR_UNSUPPORTED;
     FV_SCOPED fv_tensor *first = aligned(ctx, op->inputs[0]);
     FV_SCOPED fv_tensor *second = aligned(ctx, op->inputs[1]);
     FV_NEED(first && second);

@@ -8,6 +8,10 @@
 
 enum { FV_STAGES = 8, FV_CUDNN_MOST_VALUES = INT32_MAX };
 
+/* Of a product's sides. cuBLASLt counts in ints, and many of its kernels lay a side's tiles along
+ * an axis of the grid that ends at 65,535. */
+enum { FV_CUBLAS_LONGEST_SIDE = 1 << 20 };
+
 typedef struct fv_cuda_gpu {
     fv_gpu base;
     CUdevice card;
@@ -79,6 +83,13 @@ fv_status fv_cuda_launch(fv_context *ctx, const fv_launching *launching);
 fv_status fv_cuda_resident_groups(fv_gpu *gpu, void *module, const char *kernel, int *count);
 fv_status fv_cuda_make_texture(fv_context *ctx, const fv_tensor *pixels, void *handles[2]);
 void fv_cuda_drop_texture(fv_gpu *gpu, void *handles[2]);
+
+/* Before something goes that queued work may still use. */
+void fv_cuda_wait_for_queues(fv_gpu *gpu);
+
+/* For the memos of cuDNN's plans and of cuBLASLt's. */
+void fv_cuda_forget_plan(void *value, void *gpu);
+void fv_cuda_forget_product(void *value, void *gpu);
 
 /* The seconds that the device takes for what `work` queues. */
 fv_status fv_cuda_time(fv_context *ctx, fv_status (*work)(const void *job), const void *job,

@@ -5,6 +5,7 @@
 #include "cudnn/compiler.h"
 #include "cudnn/cuda_gpu.h"
 #include "gpu/convolution_parts.h"
+#include "gpu/product_parts.h"
 
 #include <stdlib.h>
 
@@ -32,7 +33,7 @@ static bool is_composite(fv_context *ctx, const fv_op *op) {
     fv_op_function function = function_for(op->kind);
     return function == fv_cuda_attention || function == fv_cuda_activation ||
            fv_needs_parts(op, FV_CUDNN_MOST_VALUES) || fv_bands_pay(ctx, op) ||
-           fv_gpu_is_composite(op);
+           fv_has_long_side(op, FV_CUBLAS_LONGEST_SIDE) || fv_gpu_is_composite(op);
 }
 
 static const fv_device_class device_class = {
@@ -129,14 +130,23 @@ static fv_status identify(fv_cuda_gpu *gpu, int ordinal) {
     return FV_OK;
 }
 
+/* Sizes that keep changing would otherwise leave plans without end. cuBLASLt's are the smaller. */
+enum { MOST_CUDNN_PLANS = 2048, MOST_CUBLAS_PLANS = 8192 };
+
+static void start_plans(fv_cuda_gpu *gpu, fv_memo *plans, int64_t limit,
+                        void (*forget)(void *value, void *gpu)) {
+    *plans = (fv_memo){.limit = limit, .forget = forget, .owner = &gpu->base};
+    pthread_mutex_init(&plans->lock, NULL);
+}
+
 static fv_status open_gpu(fv_cuda_gpu *gpu, int ordinal) {
     FV_TRY(identify(gpu, ordinal));
     FV_TRY(FV_CALL_DRIVER(cuDeviceGet, &gpu->card, ordinal));
     FV_TRY(FV_CALL_DRIVER(cuDevicePrimaryCtxRetain, &gpu->context, gpu->card));
     fv_gpu_init(&gpu->base, &device_class, &gpu_class);
-    pthread_mutex_init(&gpu->convolutions.lock, NULL);
-    pthread_mutex_init(&gpu->products.lock, NULL);
-    pthread_mutex_init(&gpu->attentions.lock, NULL);
+    start_plans(gpu, &gpu->convolutions, MOST_CUDNN_PLANS, fv_cuda_forget_plan);
+    start_plans(gpu, &gpu->attentions, MOST_CUDNN_PLANS, fv_cuda_forget_plan);
+    start_plans(gpu, &gpu->products, MOST_CUBLAS_PLANS, fv_cuda_forget_product);
     return FV_OK;
 }
 

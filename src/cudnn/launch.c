@@ -24,9 +24,8 @@ fv_status fv_cuda_build(fv_gpu *gpu, const fv_kernel_source *source, void **modu
     return FV_CALL_DRIVER(cuModuleLoadData, (CUmodule *)module, cubin->data);
 }
 
-/* Queued work may still use a module or a texture that goes. Waiting for the whole device would
- * break other threads' recordings, so this waits for each queue. */
-static void wait_for_queues(fv_gpu *gpu) {
+/* Waiting for the whole device would break other threads' recordings. */
+void fv_cuda_wait_for_queues(fv_gpu *gpu) {
     pthread_mutex_lock(&gpu->queue_lock);
     const fv_gpu_queue *newest = gpu->queues;
     pthread_mutex_unlock(&gpu->queue_lock);
@@ -38,7 +37,7 @@ static void wait_for_queues(fv_gpu *gpu) {
 
 void fv_cuda_unload(fv_gpu *gpu, void *module) {
     FV_ON_GPU(&gpu->device);
-    wait_for_queues(gpu);
+    fv_cuda_wait_for_queues(gpu);
     fv_nvidia.cuModuleUnload(module);
 }
 
@@ -122,7 +121,7 @@ fv_status fv_cuda_make_texture(fv_context *ctx, const fv_tensor *pixels, void *h
 
 void fv_cuda_drop_texture(fv_gpu *gpu, void *handles[2]) {
     FV_ON_GPU(&gpu->device);
-    wait_for_queues(gpu);
+    fv_cuda_wait_for_queues(gpu);
     if (handles[OBJECT]) fv_nvidia.cuTexObjectDestroy((CUtexObject)handles[OBJECT]);
     if (handles[ARRAY]) fv_nvidia.cuArrayDestroy(handles[ARRAY]);
 }

@@ -4,6 +4,7 @@
 
 #include "core/table.h"
 #include "gpu/cache.h"
+#include "gpu/product_parts.h"
 
 #define MAX_WORKSPACE ((size_t)32 << 20)
 #define WORTH_TIMING 1e10 /* products */
@@ -154,6 +155,16 @@ static fv_status choose(plan *p, const request *r, cublasLtMatmulPreference_t wi
                : fv_cublas_status(result, "cublasLtMatmulAlgoGetHeuristic");
 }
 
+/* Queued and recorded work needs none of it. */
+void fv_cuda_forget_product(void *value, void *gpu) {
+    (void)gpu;
+    plan *p = value;
+    if (p->product) fv_nvidia.cublasLtMatmulDescDestroy(p->product);
+    for (int i = 0; i < FV_LENGTH(p->layouts); i++)
+        if (p->layouts[i]) fv_nvidia.cublasLtMatrixLayoutDestroy(p->layouts[i]);
+    *p = (plan){0};
+}
+
 static fv_status make_plan(void *value, const void *argument) {
     plan *p = value;
     const request *r = argument;
@@ -164,9 +175,7 @@ static fv_status make_plan(void *value, const void *argument) {
     if (status == FV_OK) status = choose(p, r, wishes);
     fv_nvidia.cublasLtMatmulPreferenceDestroy(wishes);
     if (p->exists) return FV_OK;
-    if (p->product) fv_nvidia.cublasLtMatmulDescDestroy(p->product);
-    for (int i = 0; i < FV_LENGTH(p->layouts); i++)
-        if (p->layouts[i]) fv_nvidia.cublasLtMatrixLayoutDestroy(p->layouts[i]);
+    fv_cuda_forget_product(p, r->gpu);
     return status;
 }
 
@@ -228,6 +237,8 @@ static fv_status multiply(fv_context *ctx, const fv_op *op, const fv_tensor *bia
 }
 
 fv_status fv_cuda_matmul(fv_context *ctx, const fv_op *op) {
+    if (fv_has_long_side(op, FV_CUBLAS_LONGEST_SIDE))
+        return fv_multiply_in_parts(ctx, op, FV_CUBLAS_LONGEST_SIDE);
     fv_status status = fv_run_lead(ctx, &fv_small_product, op);
     if (status != FV_ERROR_UNSUPPORTED) return status;
     FV_SCOPED fv_tensor *a = fv_with_lines(ctx, op->inputs[0]);

@@ -32,6 +32,12 @@ static void destroy_plan(fv_plan *plan) {
     destroy(&plan->configuration);
 }
 
+/* A plan may own the code of its kernels. */
+void fv_cuda_forget_plan(void *value, void *gpu) {
+    fv_cuda_wait_for_queues(gpu);
+    destroy_plan(value);
+}
+
 static int64_t read_attribute(fv_descriptor from, cudnnBackendAttributeName_t name,
                               cudnnBackendAttributeType_t type, int64_t capacity, void *values) {
     int64_t count = 0;
