@@ -134,11 +134,14 @@ static void *run_long_chain(void *unused) {
     for (int i = 0; i < CHAIN_LENGTH; i++) layers[i] = i ? fv_ref(step) : step;
     FV_SCOPED fv_context *ctx = test_context("training=true");
     FV_SCOPED fv_result *x = fv_watched_take(VECTOR(0));
-    FV_SCOPED fv_result *y = APPLY(ctx, fv_network(NULL, layers, CHAIN_LENGTH), fv_ref(x));
-    FV_SCOPED fv_deltas *deltas = fv_deltas_new();
-    EXPECT_OK(fv_accumulate_keep(y, deltas, NULL));
-    EXPECT_VALUES(fv_result_tensor(y), 0, CHAIN_LENGTH);
-    EXPECT_VALUES(fv_deltas_input(deltas, x), 0, 1);
+    FV_SCOPED fv_layer *chain = fv_network(NULL, layers, CHAIN_LENGTH);
+    for (int spends = 0; spends < 2; spends++) { /* or releases the whole history at once */
+        FV_SCOPED fv_result *y = fv_eval(ctx, chain, FV_INPUTS(x));
+        FV_SCOPED fv_deltas *deltas = fv_deltas_new();
+        EXPECT_OK((spends ? fv_accumulate : fv_accumulate_keep)(y, deltas, NULL));
+        EXPECT_VALUES(fv_result_tensor(y), 0, CHAIN_LENGTH);
+        EXPECT_VALUES(fv_deltas_input(deltas, x), 0, 1);
+    }
     return unused;
 }
 

@@ -162,7 +162,7 @@ static job job_for(const trainer *t, int seed) {
 }
 
 TEST(fused_random_networks_train_as_plain_ones_in_any_order_of_their_lanes) {
-    for (int seed = 0; seed < FIRST_LISTED_SEED + LISTED_SEEDS; seed++) {
+    for (int seed = 0; seed < FIRST_TANGLED_SEED + (test_is_thorough() ? 5000 : 30); seed++) {
         SCOPED_TRAINER fused = random_trainer(test_context("threads=1"), seed, "precision=f64");
         SCOPED_TRAINER plain = random_trainer(test_context("threads=1"), seed, "precision=f64");
         job j = job_for(&fused, seed);

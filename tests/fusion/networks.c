@@ -46,13 +46,23 @@ static void print_layer(fv_buffer *text, uint64_t *state, int kind, int channels
         fv_buffer_print(text, "type=%s", ONE_OF(state, "prelu", "softmax"));
 }
 
+static void print_start(fv_buffer *text, int channels) {
+    fv_buffer_print(text, "layers=[{type=conv2d, in_channels=2, out_channels=%d, kernel_size=1}",
+                    channels);
+}
+
+static fv_layer *with_head(fv_buffer *text, int channels) {
+    fv_buffer_print(text, ", {type=flatten}, {type=dense, in_features=%d, out_features=%d}]",
+                    channels * HEIGHT * WIDTH, CLASSES);
+    return fv_layer_new("network", fv_buffer_data(text));
+}
+
 /* An entry reads the value before it or, at times, any earlier one. */
 static fv_layer *random_network(int seed) {
     uint64_t state = (uint64_t)seed;
     int channels = channels_of(seed), count = (int)pick(&state, 4, 14);
     FV_SCOPED fv_buffer *text = fv_buffer_new();
-    fv_buffer_print(text, "layers=[{type=conv2d, in_channels=2, out_channels=%d, kernel_size=1}",
-                    channels);
+    print_start(text, channels);
     for (int i = 1; i < count; i++) {
         int from = pick(&state, 0, 4) ? i - 1 : (int)pick(&state, 0, i - 1),
             kind = (int)pick(&state, 0, 16);
@@ -65,9 +75,56 @@ static fv_layer *random_network(int seed) {
         print_layer(text, &state, kind, channels);
         fv_buffer_print(text, ", from=[%d]}", from);
     }
-    fv_buffer_print(text, ", {type=flatten}, {type=dense, in_features=%d, out_features=%d}]",
-                    channels * HEIGHT * WIDTH, CLASSES);
-    return fv_layer_new("network", fv_buffer_data(text));
+    return with_head(text, channels);
+}
+
+#define INSIDE(layers) "type=network, layers=[" layers "]"
+
+/* Each keeps the shape, and hands on a view of its input, or works on one. */
+static const char *const detours[] = {
+    "type=activation, mode=identity",
+    "type=dropout, p=0",
+    "type=slice, dim=1",
+    "type=reshape, shape=[-1, 4, 6]",
+    "type=formula, formula=\"x / (1 + a * x * x)\", parameters={a={init=1}}",
+    INSIDE("{type=permute, dims=[0, 1, 3, 2]}, {type=activation, mode=relu}, "
+           "{type=reshape, shape=[-1, 4, 6]}"),
+    INSIDE("{type=slice, dim=3, start=2}, {type=activation, mode=sigmoid}, "
+           "{type=slice, dim=3, stop=2, from=input}, {type=concat, dim=3, from=[1, 2]}"),
+    INSIDE("{type=activation, mode=relu}, {type=max_pool2d, kernel_size=2}, "
+           "{type=upsample, scale_factor=2}"),
+    INSIDE("{type=reduce, mode=mean, dims=[2, 3], keepdim=true}, "
+           "{type=subtract, from=[input, 0]}")};
+
+/* With more branches, and layers that are applied again. A product has a bounded factor, so that
+ * training stays finite. */
+static fv_layer *tangled_network(int seed) {
+    uint64_t state = (uint64_t)seed;
+    int channels = channels_of(seed), count = (int)pick(&state, 6, 20), repeatable[20], known = 0;
+    FV_SCOPED fv_buffer *text = fv_buffer_new();
+    print_start(text, channels);
+    for (int i = 1; i < count; i++) {
+        int from = pick(&state, 0, 3) ? i - 1 : (int)pick(&state, 0, i - 1);
+        int kind = (int)pick(&state, 0, 27), other = (int)pick(&state, 0, i - 1);
+        fv_buffer_print(text, ", {");
+        if (kind > 21) {
+            fv_buffer_print(text, "%s, from=[%d, %d]}",
+                            ONE_OF(&state, "type=add", "type=add", "type=subtract",
+                                   "type=network, inputs=[a, b], layers=[{type=activation, "
+                                   "mode=tanh, from=b}, {type=multiply, from=[a, 0]}]"),
+                            i - 1, other);
+            continue;
+        }
+        if (kind > 17 && known > 0)
+            fv_buffer_print(text, "same_as=%d", repeatable[pick(&state, 0, known - 1)]);
+        else if (kind > 13)
+            fv_buffer_print(text, "%s", one_of(&state, detours, FV_LENGTH(detours)));
+        else
+            print_layer(text, &state, kind, channels);
+        if (kind < 6 || kind == 10 || kind == 11) repeatable[known++] = i;
+        fv_buffer_print(text, ", from=[%d]}", from);
+    }
+    return with_head(text, channels);
 }
 
 #define SEQUENCE "{type=reshape, shape=[8, 6]}, "
@@ -96,12 +153,16 @@ static fv_layer *listed_network(int index) {
     return fv_layer_new("network", fv_buffer_data(text));
 }
 
-trainer random_trainer(fv_context *ctx, int seed, const char *precision) {
-    fv_layer *net =
-        seed < FIRST_LISTED_SEED ? random_network(seed) : listed_network(seed - FIRST_LISTED_SEED);
-    fv_layer *loss = fv_cross_entropy(precision);
+fv_layer *seeded_network(int seed, const char *precision) {
+    fv_layer *net = seed < FIRST_LISTED_SEED    ? random_network(seed)
+                    : seed < FIRST_TANGLED_SEED ? listed_network(seed - FIRST_LISTED_SEED)
+                                                : tangled_network(seed);
     EXPECT(fv_layer_set(net, precision) == FV_OK && fv_initialize(net, seed) == FV_OK);
-    return trainer_with(ctx, net, loss, "sgd",
+    return net;
+}
+
+trainer random_trainer(fv_context *ctx, int seed, const char *precision) {
+    return trainer_with(ctx, seeded_network(seed, precision), fv_cross_entropy(precision), "sgd",
                         "lr=0.02, momentum=0.5, schedule={type=cosine, total_steps=6}");
 }
 

@@ -4,10 +4,14 @@
 
 #include "train/fixtures.h"
 
-/* The last seeds give networks from a list, of the layers that the random ones lack. */
-enum { FIRST_LISTED_SEED = 300, LISTED_SEEDS = 7 };
+/* Some seeds give networks from a list, of the layers that the random ones lack. All after those
+ * give networks with views, nesting and shared weights. */
+enum { FIRST_LISTED_SEED = 300, LISTED_SEEDS = 7, FIRST_TANGLED_SEED = 307 };
 
-/* Takes the context. One seed gives one network, with the same weights, and SGD with a schedule. */
+/* Returns a new network. One seed gives one network, with the same weights. */
+fv_layer *seeded_network(int seed, const char *precision);
+
+/* Takes the context, and has that network and SGD with a schedule. */
 trainer random_trainer(fv_context *ctx, int seed, const char *precision);
 
 /* Returns new tensors for such a network: images, and labels. */

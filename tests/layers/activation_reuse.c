@@ -106,6 +106,16 @@ DEVICE_TEST(an_output_kept_for_the_backward_pass_is_not_reused_by_the_next_layer
          NULL, VECTOR(0.5));
     EXPECT_VALUES(p.y, 1e-6, 1.386351);
     EXPECT_VALUES(p.dx[0], 1e-6, 2.359343);
+
+    FV_SCOPED fv_context *ctx = test_context("training=true");
+    FV_SCOPED fv_result *x = fv_watched_take(VECTOR(0.5));
+    FV_SCOPED fv_result *kept = APPLY(ctx, fv_activation(FV_TANH, NULL), fv_ref(x));
+    FV_SCOPED fv_result *y = APPLY(ctx, fv_activation(FV_IDENTITY, "alpha=3"), fv_ref(kept));
+    FV_SCOPED fv_deltas *deltas = fv_deltas_new();
+    EXPECT_OK(fv_accumulate(y, deltas, NULL));
+    EXPECT_VALUES(fv_result_tensor(kept), 1e-6, 0.462117);
+    EXPECT_VALUES(fv_result_tensor(y), 1e-6, 1.386351);
+    EXPECT_VALUES(fv_deltas_input(deltas, x), 1e-6, 2.359343);
 }
 
 /* A probe is an identity that hands back a gradient of its own, and notes where that is. */

@@ -17,6 +17,15 @@ DEVICE_TEST(a_broadcast_factor_gets_the_sum_along_its_missing_axes) {
     EXPECT_VALUES(scalar.dx[1], 0, 10);
 }
 
+DEVICE_TEST(repeated_values_get_the_sum_of_their_own_copies) {
+    PASS(each, fv_add(NULL), matrix(), FLOATS(FV_SHAPE(2, 1), 5, 6), ZEROS(2, 2));
+    EXPECT_VALUES(each.y, 0, 5, 5, 6, 6);
+    EXPECT_VALUES(each.dx[0], 0, 3, 7);
+    PASS(whole, fv_add(NULL), matrix(), VECTOR(5, 6), ZEROS(2, 2));
+    EXPECT_VALUES(whole.y, 0, 5, 6, 5, 6);
+    EXPECT_VALUES(whole.dx[0], 0, 4, 6);
+}
+
 DEVICE_TEST(a_zero_factor_still_gets_its_gradient) {
     PASS(p, fv_multiply(NULL), NULL, VECTOR(0, 2), VECTOR(3, 0), VECTOR(5, 0));
     EXPECT_VALUES(p.dx[0], 0, 15, 0);

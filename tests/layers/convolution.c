@@ -11,6 +11,9 @@ DEVICE_TEST(the_kernel_is_not_flipped_and_padding_counts_pixels) {
                      5, 6, 7, 8, 9),
          NULL, one_to_nine());
     EXPECT_VALUES(p.y, 1e-5, 160, 74, 140, 56, 25, 46, 100, 44, 80);
+    EXPECT_OK(fv_layer_set(p.layer, "padding=1"));
+    PASS(less, fv_ref(p.layer), NULL, one_to_nine());
+    EXPECT_VALUES(less.y, 1e-5, 25);
 }
 
 DEVICE_TEST(groups_keep_their_channels_apart) {

@@ -63,11 +63,22 @@ static void expect_one_weight_applied_twice(fv_layer *network) {
     EXPECT_VALUES(p.y, 0, 18);
     EXPECT_VALUES(p.dx[0], 0, 9);
     EXPECT_VALUES(pass_gradient(&p, "w.weight"), 0, 12);
+    FV_SCOPED fv_optimizer *sgd = fv_sgd(network, "lr=0.01");
+    EXPECT_OK(fv_optimizer_step(sgd, p.deltas));
+    FV_SCOPED fv_buffer *file = fv_save_memory(network, "json");
+    FV_SCOPED fv_layer *loaded = fv_load_memory(fv_buffer_data(file), fv_buffer_size(file), NULL);
+    FV_SCOPED fv_dict *reloaded = fv_layer_parameters(loaded);
+    REQUIRE(fv_dict_count(reloaded) == 1);
+    EXPECT_VALUES(fv_parameter_tensor(fv_dict_parameter(reloaded, fv_dict_name(reloaded, 0))), 1e-6,
+                  2.88);
 }
 
 DEVICE_TEST(a_weight_used_twice_is_listed_once_and_gets_both_gradients) {
     expect_one_weight_applied_twice(
         FV_SEQUENTIAL(scaling_layer(3, "name=w"), fv_same_as("w", NULL)));
+    fv_layer *conv = WITH_WEIGHT(fv_conv2d(1, 1, 1, "bias=false, name=w"), "weight", 3);
+    expect_one_weight_applied_twice(
+        FV_SEQUENTIAL(fv_reshape(FV_SHAPE(1, 1, 1), NULL), conv, fv_same_as("w", NULL)));
     fv_layer *shared = scaling_layer(3, "name=w");
     expect_one_weight_applied_twice(FV_SEQUENTIAL(shared, fv_ref(shared)));
     shared = scaling_layer(3, "name=w");

@@ -100,6 +100,9 @@ DEVICE_TEST(gradients_are_right_where_mindseyes_are_not) {
     PASS(loss, from_mindseye(PLAIN("java.EntropyLossLayer")), NULL,
          DOUBLES(FV_SHAPE(1, 3), 0, 1, 2), DOUBLES(FV_SHAPE(1, 3), 1, 1, 1));
     EXPECT_VALUES(loss.dx[0], 1e-12, 0, -1, 0);
+    PASS(sure, from_mindseye(PLAIN("java.EntropyLossLayer")), NULL, DOUBLES(FV_SHAPE(1, 2), 1, 0),
+         DOUBLES(FV_SHAPE(1, 2), 1, 0));
+    EXPECT_VALUES(sure.y, 0, 0);
 }
 
 #define MEAN_OR_STORED LAYER("java.AvgMetaLayer", "'minBatchCount': 1, 'lastResult': [7, 8]")
