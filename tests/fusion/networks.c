@@ -96,8 +96,12 @@ static const char *const detours[] = {
     INSIDE("{type=reduce, mode=mean, dims=[2, 3], keepdim=true}, "
            "{type=subtract, from=[input, 0]}")};
 
-/* With more branches, and layers that are applied again. A product has a bounded factor, so that
- * training stays finite. */
+/* Bare products would overflow, and norms would magnify the rounding left by x - x. */
+#define WITH_TANH(type)                                                                            \
+    "type=network, inputs=[a, b], layers=[{type=activation, mode=tanh, from=b}, {type=" type       \
+    ", from=[a, 0]}]"
+
+/* With more branches, and layers that are applied again. */
 static fv_layer *tangled_network(int seed) {
     uint64_t state = (uint64_t)seed;
     int channels = channels_of(seed), count = (int)pick(&state, 6, 20), repeatable[20], known = 0;
@@ -109,9 +113,8 @@ static fv_layer *tangled_network(int seed) {
         fv_buffer_print(text, ", {");
         if (kind > 21) {
             fv_buffer_print(text, "%s, from=[%d, %d]}",
-                            ONE_OF(&state, "type=add", "type=add", "type=subtract",
-                                   "type=network, inputs=[a, b], layers=[{type=activation, "
-                                   "mode=tanh, from=b}, {type=multiply, from=[a, 0]}]"),
+                            ONE_OF(&state, "type=add", "type=add", WITH_TANH("subtract"),
+                                   WITH_TANH("multiply")),
                             i - 1, other);
             continue;
         }

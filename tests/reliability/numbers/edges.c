@@ -54,9 +54,15 @@ static bool resize_batch(sample *s, int64_t batch) {
     return false;
 }
 
+/* OpenCL leaves sparse products to the CPU. */
+static fv_context *context_for(const sample *s) {
+    bool falls_back = s->layer->class == &fv_sparse_dense_class && !test_on_cuda();
+    return test_context(falls_back ? "training=true, strict=false" : "training=true");
+}
+
 /* A pass in training, and then a prediction. */
 static fv_status compare_with_f64(const sample *s, double tolerance, double absolute) {
-    FV_SCOPED fv_context *ctx = test_context("training=true");
+    FV_SCOPED fv_context *ctx = context_for(s);
     int count = s->signature.count;
     FV_SCOPED fv_dict *expected = exact_outcome_of(s->layer, true, s->inputs, count);
     FV_SCOPED fv_dict *actual = outcome_of(ctx, s->layer, s->inputs, count);
@@ -76,7 +82,7 @@ static bool is_all(const fv_tensor *snapshot, double value) {
 static fv_status check_nothing_happens(const sample *s) {
     FV_SCOPED fv_dict *before = fv_dict_new();
     FV_SCOPED fv_deltas *none = fv_deltas_new();
-    FV_SCOPED fv_context *ctx = test_context("training=true");
+    FV_SCOPED fv_context *ctx = context_for(s);
     FV_TRY(add_weights(before, ctx, s->layer, none));
     FV_SCOPED fv_dict *after = outcome_of(ctx, s->layer, s->inputs, s->signature.count);
     FV_NEED(after);

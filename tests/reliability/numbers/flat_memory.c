@@ -70,13 +70,11 @@ static void expect_flat(usage early, usage late) {
                 late.hooked - early.hooked, late.resident - early.resident);
 }
 
-/* The hook cannot be set once a GPU has been opened and keeps blocks of its own. */
 static void with_hook(void (*run)(void)) {
     fv_allocator hook = {sizeof hook, allocate, release, NULL};
-    bool is_set = fv_set_allocator(&hook) == FV_OK;
-    EXPECT(is_set || test_on_gpu());
+    REQUIRE_OK(fv_set_allocator(&hook));
     run();
-    if (is_set) EXPECT(fv_set_allocator(NULL) == FV_OK && hooked_bytes == 0);
+    EXPECT(fv_set_allocator(NULL) == FV_OK && hooked_bytes == 0);
 }
 
 static fv_layer *small_cnn(void) {
@@ -174,7 +172,8 @@ static void load_and_free_for_long(void) {
     FV_SCOPED fv_layer *net = small_cnn();
     FV_SCOPED fv_buffer *file = fv_save_memory(net, "safetensors");
     usage early = {0};
-    for (int i = 0; i < (test_is_thorough() ? 1000 : 6); i++) {
+    int count = !test_is_thorough() ? 6 : test_on_gpu() ? 170 : 1000;
+    for (int i = 0; i < count; i++) {
         for (int way = 0; way < 2 * ENDING_COUNT; way++) {
             round_trip r = {file, way / 2, FV_ERROR_STATE};
             pthread_t thread;

@@ -3,6 +3,7 @@
  * of zeros, must give what they give as a small batch. */
 #include "reliability/numbers/outcome.h"
 
+#include "core/layer.h"
 #include "core/ops.h"
 #include "core/pass.h"
 #include "core/philox.h"
@@ -152,7 +153,7 @@ static fv_status probe_pass(fv_dict *outcome, const probing *p, fv_layer *net, f
 static fv_status compare_with_small(fv_context *ctx, const huge_case *c) {
     FV_SCOPED fv_layer *net = fv_layer_new("network", c->layers);
     FV_TRY(fv_to(net, ctx));
-    fv_spec input = {strstr(c->layers, "bf16") ? FV_BF16 : FV_F32, {c->item.rank + 1, {1}}}, output;
+    fv_spec input = {fv_precision_dtype(net->common.precision), {c->item.rank + 1, {1}}}, output;
     memcpy(input.shape.dims + 1, c->item.dims, (size_t)c->item.rank * sizeof *c->item.dims);
     FV_TRY(fv_layer_output(net, &input, 1, &output));
     int64_t item_size = FV_MAX(fv_shape_count(input.shape), fv_shape_count(output.shape));
@@ -169,9 +170,9 @@ static fv_status compare_with_small(fv_context *ctx, const huge_case *c) {
     FV_TRY(probe_pass(actual, &huge, net, x, &dy));
     /* An even batch's sums have a billion terms, and its small twin a biased variance. */
     return compare_outcomes(actual, expected,
-                            input.dtype == FV_BF16 ? 2e-2
-                            : c->is_even           ? 1e-3
-                                                   : 1e-5);
+                            input.dtype != FV_F32 ? 2e-2
+                            : c->is_even          ? 1e-3
+                                                  : 1e-5);
 }
 
 #define HUGE_TEST(name, options, ...)                                                              \
@@ -218,9 +219,9 @@ HUGE_TEST(a_dense_layer_in_bf16, BF16 LAYER("type=dense, in_features=512, out_fe
           FV_SHAPE(512), .is_for_gpus = true)
 HUGE_TEST(more_rows_than_an_int_counts, LAYER("type=dense, in_features=1, out_features=1"),
           FV_SHAPE(1), .is_for_gpus = true)
-HUGE_TEST(attention_in_bf16,
-          BF16 "layers=[{type=slice, dim=2, stop=16}, "
-               "{type=scaled_dot_product_attention, from=[input, 0, 0]}]",
+HUGE_TEST(attention_in_f16,
+          "precision=f16, layers=[{type=slice, dim=2, stop=16}, "
+          "{type=scaled_dot_product_attention, from=[input, 0, 0]}]",
           FV_SHAPE(2, 256, 64), .is_for_gpus = true)
 
 enum { SPAN = 8, LONG_SIDE = 1 << 10 };

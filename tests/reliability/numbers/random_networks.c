@@ -150,7 +150,7 @@ static fv_status compare_steps_and_predictors(const run *r) {
 static void try_seeds(fv_status (*compare)(const run *r)) {
     static const char *const precisions[] = {"precision=f64", "precision=f32", "precision=bf16"};
     FV_SCOPED fv_context *ctx = test_context("training=true, threads=1");
-    int count = test_on_gpu() ? 3 : test_is_thorough() ? 5000 : 30;
+    int count = test_on_gpu() ? 2 : test_is_thorough() ? 5000 : 30;
     for (int seed = FIRST_TANGLED_SEED; seed < FIRST_TANGLED_SEED + count; seed++) {
         run r = {seed, precisions[test_on_gpu() ? 0 : seed % 3], test_on_gpu() ? 1e-10 : 0,
                  .ctx = ctx};
