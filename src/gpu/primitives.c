@@ -27,8 +27,10 @@ fv_status fv_gpu_run(fv_context *ctx, const fv_op *op) {
 }
 
 fv_status fv_add_bias(fv_context *ctx, const fv_tensor *out, fv_tensor *bias) {
+    fv_shape matrix = FV_SHAPE(fv_count(out) / fv_count(bias), fv_count(bias));
+    /* What has gaps is some of a product's columns. */
     FV_SCOPED fv_tensor *rows =
-        fv_tensor_reshaped(out, FV_SHAPE(fv_count(out) / fv_count(bias), fv_count(bias)));
+        fv_tensor_is_dense(out) ? fv_tensor_reshaped(out, matrix) : fv_tensor_view(out);
     FV_NEED(rows);
     return FV_MAP(ctx, rows, "y + bias", {"y", .tensor = rows}, {"bias", .tensor = bias});
 }
