@@ -1,5 +1,6 @@
 /* The devices in this build, and how a name picks one. */
 #include "cluster/mpi.h"
+#include "core/floats.h"
 #include "core/text.h"
 #include "cpu/cpu.h"
 #include "cudnn/cudnn_device.h"
@@ -64,6 +65,7 @@ static bool names_a(const char *kind, const char *name, int *ordinal) {
 }
 
 fv_device *fv_open_device_in_turn(const char *name, int turn) {
+    FV_OWN_FLOATS();
     int ordinal;
     if (strcmp(name, "auto") == 0) return best_device(turn);
     if (strcmp(name, "cpu") == 0) return fv_cpu_device();
@@ -85,6 +87,7 @@ fv_device *fv_open_device(const char *name) {
 }
 
 fv_buffer *fv_describe_devices(void) {
+    FV_OWN_FLOATS();
     fv_saved_error before = fv_error_save();
     FV_SCOPED fv_buffer *text = fv_buffer_new();
     if (!text || fv_cpu_describe(text) != FV_OK) return NULL;

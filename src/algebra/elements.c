@@ -1,6 +1,8 @@
 /* Arithmetic and fills, element by element. */
 #include "algebra/operands.h"
 
+#include "core/floats.h"
+
 #include <math.h>
 
 /* Maps work on integers as doubles, which hold every whole number below this in size. */
@@ -139,6 +141,7 @@ fv_status fv_tensor_divide_into(fv_context *ctx, fv_tensor *out, fv_tensor *a, f
 }
 
 fv_status fv_tensor_fill(fv_context *ctx, fv_tensor *out, double value) {
+    FV_OWN_FLOATS();
     FV_TRY(fv_check_writable(__func__, out));
     FV_NEED(!ctx || FV_IS(ctx, CONTEXT));
     range fits = range_of(out->dtype);

@@ -1,6 +1,7 @@
 /* Matrix products, with transposes and factors. */
 #include "algebra/operands.h"
 
+#include "core/floats.h"
 #include "core/options.h"
 
 typedef struct settings {
@@ -90,6 +91,7 @@ static bool is_product_shape(const product *p, const fv_shape *c) {
 
 fv_status fv_tensor_gemm(fv_context *ctx, fv_tensor *c, double alpha, fv_tensor *a, fv_tensor *b,
                          double beta, const char *options) {
+    FV_OWN_FLOATS();
     FV_TRY(fv_check_writable(__func__, c));
     FV_TRY(fv_check_floats(__func__, &c, 1));
     SCOPED_PRODUCT product p = {0};

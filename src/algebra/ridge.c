@@ -3,6 +3,7 @@
  *     (x' x + penalty I) w = x' y        or        (x x' + penalty I) z = y,  w = x' z */
 #include "algebra/cholesky.h"
 #include "algebra/operands.h"
+#include "core/floats.h"
 #include "core/views.h"
 
 #include <math.h>
@@ -80,6 +81,7 @@ static fv_status check_problem(const fv_tensor *x, const fv_tensor *y, double pe
 }
 
 fv_tensor *fv_ridge_solve(fv_context *ctx, fv_tensor *x, fv_tensor *y, double penalty) {
+    FV_OWN_FLOATS();
     FV_SCOPED fv_context *worker = fv_worker_for(__func__, ctx, FV_TENSORS(x, y));
     if (!worker || fv_check_floats(__func__, FV_TENSORS(x, y)) != FV_OK ||
         check_problem(x, y, penalty) != FV_OK)

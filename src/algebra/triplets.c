@@ -2,6 +2,8 @@
  * sorted where it lies. Every step is stable, so duplicates are summed in the order given. */
 #include "algebra/operands.h"
 
+#include "core/floats.h"
+
 enum { SHORT_ROW = 64, DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS };
 
 typedef struct triplets {
@@ -201,6 +203,7 @@ static fv_status build(const triplets *given, fv_csr *csr) {
 
 fv_sparse *fv_sparse_from_tensors(int64_t rows, int64_t columns, fv_tensor *row_indices,
                                   fv_tensor *column_indices, fv_tensor *values) {
+    FV_OWN_FLOATS();
     if (!FV_IS(row_indices, TENSOR) || !FV_IS(column_indices, TENSOR) || !FV_IS(values, TENSOR))
         return NULL;
     FV_SCOPED_CSR fv_csr csr = {0};

@@ -1,6 +1,8 @@
 /* The harness's entry: runs the checks, looks for the layer at fault, and writes the text. */
 #include "check/check.h"
 
+#include "core/floats.h"
+
 enum { LONGEST_PATH = 200, LONGEST_CAUSE = 700 }; /* so that both fit in one message */
 
 static const fv_spec *spec_at(const fv_signature *signature, int index) {
@@ -122,6 +124,7 @@ static const fv_option option_table[] = {FV_SAMPLES_OPTION(settings), {0}};
 
 fv_status fv_check(fv_context *ctx, fv_layer *layer, const char *shapes, const char *options,
                    fv_buffer **text) {
+    FV_OWN_FLOATS();
     if (text) *text = NULL;
     FV_NEED((!ctx || FV_IS(ctx, CONTEXT)) && FV_IS(layer, LAYER));
     settings chosen;

@@ -1,5 +1,6 @@
 #include "check/inputs.h"
 
+#include "core/floats.h"
 #include "core/transfer.h"
 
 static const char *skip_spaces(const char *text) {
@@ -90,6 +91,7 @@ fv_tensor *fv_random_input(fv_context *ctx, const fv_signature *signature, int i
 
 int fv_random_inputs(fv_context *ctx, const fv_layer *layer, const char *shapes,
                      fv_tensor **inputs) {
+    FV_OWN_FLOATS();
     fv_signature signature;
     if (!FV_IS(ctx, CONTEXT) || !FV_IS(layer, LAYER) || !FV_GIVEN(inputs) ||
         fv_signature_find(layer, shapes, &signature) != FV_OK)

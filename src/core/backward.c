@@ -3,6 +3,7 @@
 
 #include "core/call.h"
 #include "core/deltas.h"
+#include "core/floats.h"
 #include "core/nan_watch.h"
 #include "core/profiler.h"
 #include "core/tape.h"
@@ -93,7 +94,7 @@ static fv_status run_accumulate(fv_node *node) {
     fv_modes *modes = node->ctx->modes;
     bool training = modes->training;
     modes->training = node->training; /* the caller may have switched, say to validate */
-    fv_status status = fv_call_outcome(&call, node->class->accumulate(&call));
+    fv_status status = fv_call_outcome(&call, FV_CALL_CLASS(node->class, accumulate(&call)));
     modes->training = training;
     fv_unref(call.gradient);
     return status;
@@ -152,6 +153,7 @@ static fv_status check_start(const fv_result *result, const fv_tensor *gradient)
 }
 
 static fv_status accumulate(walk *w, fv_result *result, fv_tensor *gradient) {
+    FV_OWN_FLOATS();
     FV_TRY(check_start(result, gradient));
     if (w->uses) FV_TRY(count_uses(w->uses, result->node));
     const fv_tensor *output = result->tensor;

@@ -1,5 +1,6 @@
 #include "core/clock.h"
 
+#include "core/floats.h"
 #include "core/os.h"
 
 static void **mark_of(fv_clock *clock, size_t reading) {
@@ -19,6 +20,7 @@ static fv_status learn_next(fv_clock *clock) {
 }
 
 fv_status fv_clock_read(fv_clock *clock) {
+    FV_OWN_FLOATS();
     double *readings =
         fv_grow(clock->readings, &clock->capacity, clock->count + 1, sizeof *readings);
     FV_NEED(readings);

@@ -1,5 +1,6 @@
 #include "core/context.h"
 
+#include "core/floats.h"
 #include "core/options.h"
 #include "core/os.h"
 #include "core/profiler.h"
@@ -61,6 +62,7 @@ static fv_context *open_context(fv_device *device, int threads, const fv_modes *
 
 /* OMP_NUM_THREADS belongs to another library, so what that would not be read as is passed over. */
 static fv_status read_environment(fv_modes *modes, int64_t *threads) {
+    FV_OWN_FLOATS();
     const char *strict = fv_os_variable("FOVEA_STRICT"), *own = fv_os_variable("FOVEA_THREADS");
     const char *shared = fv_os_variable("OMP_NUM_THREADS"), *end;
     if (strict &&

@@ -1,5 +1,7 @@
 #include "core/cost.h"
 
+#include "core/floats.h"
+
 #include <math.h>
 
 /* For each element of the first input. A function such as exp counts as one operation. */
@@ -149,8 +151,9 @@ fv_status fv_host_layer_cost(const fv_node *node, bool backward, fv_cost *cost) 
         specs[i] = node->edges[i].spec;
         bytes += bytes_of_spec(&specs[i]);
     }
-    double flops = node->class->flops ? node->class->flops(node->settings->values, specs, output)
-                                      : (double)fv_shape_count(output->shape);
+    double flops = node->class->flops
+                       ? FV_CALL_CLASS(node->class, flops(node->settings->values, specs, output))
+                       : (double)fv_shape_count(output->shape);
     *cost = (fv_cost){isfinite(flops) ? passes * flops : 0, passes * bytes,
                       node->precision == FV_PRECISION_F64 ? FV_PRECISION_F64 : FV_PRECISION_F32};
     return FV_OK;

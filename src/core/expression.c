@@ -1,5 +1,6 @@
 #include "core/expression.h"
 
+#include "core/floats.h"
 #include "core/text.h"
 
 #include <math.h>
@@ -255,6 +256,7 @@ fv_status fv_expression_extend(fv_expression *expression, const char *text,
 
 fv_status fv_expression_parse(fv_expression *expression, const char *text,
                               const fv_operand *operands, int count) {
+    FV_OWN_FLOATS();
     fv_expression_clear(expression);
     expression->result_count = 1;
     return fv_expression_extend(expression, text, operands, count, &expression->results[0]);

@@ -1,6 +1,7 @@
 /* The forward pass of one layer: from results, through its `eval`, to a result. */
 #include "core/call.h"
 
+#include "core/floats.h"
 #include "core/nan_watch.h"
 #include "core/profiler.h"
 #include "core/recording.h"
@@ -84,7 +85,7 @@ static fv_status run_eval(fv_call *call, const fv_layer *layer, fv_result **inpu
     FV_TRY(take_inputs(call, inputs));
     FV_TRY(take_weights(call, &layer->declared));
     FV_TRY(fv_watch_inputs(node, &layer->declared));
-    FV_TRY(fv_call_outcome(call, node->class->eval(call)));
+    FV_TRY(fv_call_outcome(call, FV_CALL_CLASS(node->class, eval(call))));
     if (!node->output.tensor)
         return fv_fail(FV_ERROR_STATE, "its `eval` never asked for the output");
     FV_TRY(fv_watch_output(node, node->output.tensor));
@@ -102,6 +103,7 @@ static fv_tensor *make_output(fv_call *call, const fv_layer *layer, fv_result **
 
 fv_result *fv_call_layer(fv_context *ctx, const fv_layer *layer, fv_buffer *path,
                          const fv_carry *carry, fv_result **inputs, int count) {
+    FV_OWN_FLOATS();
     FV_SCOPED fv_node *node = fv_node_new(count + layer->declared.count);
     if (!node) return NULL;
     node->class = layer->class;

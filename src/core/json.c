@@ -1,7 +1,9 @@
 #include "core/json.h"
 
+#include "core/floats.h"
 #include "core/json_text.h"
 #include "core/os.h"
+#include "refcount/lock.h"
 
 #include <errno.h>
 #include <math.h>
@@ -67,16 +69,17 @@ static cJSON *checked_object(cJSON *tree, const char *text) {
 }
 
 cJSON *fv_json_parse(const char *text, size_t size) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* each parse writes a cJSON global */
+    FV_OWN_FLOATS();
+    static fv_lock lock = FV_LOCK(FV_FORK_RESETS); /* each parse writes a cJSON global */
     if (memchr(text, '\0', size))
         return FV_FAIL_NULL(FV_ERROR_FORMAT, "it is not JSON in UTF-8: it holds a zero byte");
-    pthread_mutex_lock(&lock);
+    fv_lock_take(&lock);
     void *locale = fv_os_enter_c_locale();
     errno = 0;
     cJSON *tree = cJSON_ParseWithLengthOpts(text, size + 1, NULL, true);
     bool out_of_memory = errno == ENOMEM;
     fv_os_leave_c_locale(locale);
-    pthread_mutex_unlock(&lock);
+    fv_lock_release(&lock);
     if (tree) return checked_object(tree, text);
     if (out_of_memory) return FV_FAIL_NULL(FV_ERROR_MEMORY, "out of memory while parsing JSON");
     fv_json_fail_syntax(text, CJSON_NESTING_LIMIT);
@@ -108,6 +111,7 @@ bool fv_json_number(const cJSON *item, double *value) {
 }
 
 bool fv_json_integer(const cJSON *item, int64_t *value) {
+    FV_OWN_FLOATS();
     if (cJSON_IsRaw(item)) { /* exact, where a double would round */
         char *end;
         errno = 0;

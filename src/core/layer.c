@@ -1,5 +1,7 @@
 #include "core/layer.h"
 
+#include "core/floats.h"
+
 #include <math.h>
 
 fv_dtype fv_precision_dtype(fv_precision precision) {
@@ -36,6 +38,7 @@ static fv_status check_weight(const fv_declaration *declaration, const char *nam
 
 fv_status fv_declare_weight(fv_declaration *declaration, const char *name, fv_shape shape,
                             fv_init init, double scale, unsigned flags) {
+    FV_OWN_FLOATS();
     FV_NEED(FV_GIVEN(declaration) && FV_GIVEN(name));
     if (check_weight(declaration, name, shape, init, scale, flags) != FV_OK)
         return fv_fail_within("weight \"%s\"", name);
@@ -80,8 +83,9 @@ fv_settings *fv_settings_new(const fv_layer_class *class, const fv_settings *fro
 
 fv_status fv_declare(const fv_layer_class *class, const fv_settings *settings,
                      fv_declaration *declaration) {
+    FV_OWN_FLOATS();
     if (!class->declare) return FV_OK;
-    return fv_callback_outcome(class->declare(settings->values, declaration));
+    return fv_callback_outcome(FV_CALL_CLASS(class, declare(settings->values, declaration)));
 }
 
 static fv_status check_inputs(const fv_layer_class *class, const fv_spec *inputs, int count) {
@@ -100,6 +104,7 @@ static fv_status check_inputs(const fv_layer_class *class, const fv_spec *inputs
 }
 
 fv_status fv_layer_shape(const fv_layer *layer, const fv_spec *inputs, int count, fv_spec *output) {
+    FV_OWN_FLOATS();
     const fv_layer_class *class = layer->class;
     if (layer->same_as) return fv_fail(FV_ERROR_STATE, "it has a meaning only inside a network");
     FV_TRY(check_inputs(class, inputs, count));
@@ -107,7 +112,8 @@ fv_status fv_layer_shape(const fv_layer *layer, const fv_spec *inputs, int count
     fv_spec result = {class->flags & FV_LAYER_LOSS ? fv_dtype_widened(dtype) : dtype,
                       inputs[0].shape};
     if (class->shape)
-        FV_TRY(fv_callback_outcome(class->shape(layer->settings->values, inputs, count, &result)));
+        FV_TRY(fv_callback_outcome(
+            FV_CALL_CLASS(class, shape(layer->settings->values, inputs, count, &result))));
     FV_TRY(fv_spec_check(result.dtype, &result.shape));
     *output = (fv_spec){result.dtype, fv_shape_of(result.shape.dims, result.shape.rank)};
     return FV_OK;

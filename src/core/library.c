@@ -1,6 +1,7 @@
 #include "core/library.h"
 
 #include "core/os.h"
+#include "refcount/lock.h"
 #include "refcount/memory.h"
 
 #include <string.h>
@@ -108,10 +109,10 @@ void *fv_open_library_beside(const fv_shared_library *library, const char *file)
 }
 
 fv_status fv_open_shared_library(fv_shared_library *library, void *functions) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&lock);
+    static fv_lock lock = FV_LOCK(FV_FORK_RESETS);
+    fv_lock_take(&lock);
     if (!library->tried) load(library, functions);
     library->tried = true;
-    pthread_mutex_unlock(&lock);
+    fv_lock_release(&lock);
     return library->problem[0] ? fv_fail(FV_ERROR_DEVICE, "%s", library->problem) : FV_OK;
 }

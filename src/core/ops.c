@@ -1,5 +1,6 @@
 #include "core/ops.h"
 
+#include "core/floats.h"
 #include "core/profiler.h"
 #include "core/recording.h"
 #include "core/tape.h"
@@ -44,6 +45,7 @@ static void touch_all(fv_context *ctx, fv_tensor *const *tensors, int count, boo
 }
 
 fv_status fv_run_with(fv_context *ctx, fv_op_function run, const fv_op *op) {
+    FV_OWN_FLOATS();
     touch_all(ctx, op->inputs, op->input_count, false);
     touch_all(ctx, op->outputs, op->output_count, true);
     return ctx->profiler ? fv_profiler_run(ctx, run, op) : run(ctx, op);

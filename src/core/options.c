@@ -1,5 +1,6 @@
 #include "core/options.h"
 
+#include "core/floats.h"
 #include "core/long_options.h"
 #include "core/shape.h"
 
@@ -171,6 +172,7 @@ static bool null_is_default(const fv_option *option) {
 }
 
 static fv_status read_field(const fv_option *option, const cJSON *value, field *out) {
+    FV_OWN_FLOATS();
     memset(out, 0, kinds[option->kind].size);
     bool is_null =
         cJSON_IsNull(value) || (cJSON_IsRaw(value) && !strcmp(value->valuestring, "null"));

@@ -77,6 +77,14 @@ fv_status fv_os_list_folder(const char *path, void (*visit)(const char *name, vo
     return FV_OK;
 }
 
+/* With no buffer: a forked child's exit would write that out, or seek back over it, in a file that
+ * the parent is still at. */
+static FILE *stream_of(int descriptor, const char *mode) {
+    FILE *stream = fdopen(descriptor, mode);
+    if (stream) setvbuf(stream, NULL, _IONBF, 0);
+    return stream;
+}
+
 FILE *fv_os_open_to_read(const char *path, uint64_t *size) {
     int descriptor = fv_native_open(path);
     struct stat status;
@@ -88,7 +96,7 @@ FILE *fv_os_open_to_read(const char *path, uint64_t *size) {
                 S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
     } else {
         *size = (uint64_t)status.st_size;
-        file = fdopen(descriptor, "rb");
+        file = stream_of(descriptor, "rb");
         if (!file) fail_system("open");
     }
     if (!file && descriptor >= 0) close(descriptor);
@@ -156,20 +164,32 @@ fv_status fv_os_create(fv_new_file *file, const char *path) {
 
     int descriptor = create_temporary(file, replaces ? (int)(old.st_mode & 0777) : -1);
     if (descriptor < 0) return fv_os_finish(file, fail_system("write"));
-    file->stream = fdopen(descriptor, "wb");
+    file->stream = stream_of(descriptor, "wb");
     if (file->stream) return FV_OK;
     fv_status status = fail_system("write");
     close(descriptor);
     return fv_os_finish(file, status);
 }
 
+static bool write_pending(fv_new_file *file) {
+    size_t size = file->pending_size;
+    file->pending_size = 0;
+    return fwrite(file->pending, 1, size, file->stream) == size;
+}
+
 fv_status fv_os_write(fv_new_file *file, const void *bytes, size_t size) {
-    return fwrite(bytes, 1, size, file->stream) == size ? FV_OK : fail_system("write");
+    if (size > sizeof file->pending - file->pending_size && !write_pending(file))
+        return fail_system("write");
+    if (size > sizeof file->pending)
+        return fwrite(bytes, 1, size, file->stream) == size ? FV_OK : fail_system("write");
+    memcpy(file->pending + file->pending_size, bytes, size);
+    file->pending_size += size;
+    return FV_OK;
 }
 
 fv_status fv_os_finish(fv_new_file *file, fv_status status) {
     if (file->stream) {
-        if (status == FV_OK && (fflush(file->stream) != 0 || !fv_native_sync(fileno(file->stream))))
+        if (status == FV_OK && (!write_pending(file) || !fv_native_sync(fileno(file->stream))))
             status = fail_system("write");
         if (status == FV_OK && !file->is_named &&
             take_temporary_name(file, fileno(file->stream), 0) < 0)

@@ -76,6 +76,8 @@ typedef struct fv_new_file {
     FILE *stream;
     char *path, *temporary;
     bool is_named; /* as `temporary` says */
+    char pending[4096];
+    size_t pending_size;
 } fv_new_file;
 
 fv_status fv_os_create(fv_new_file *file, const char *path);

@@ -1,5 +1,6 @@
 #include "core/parameter.h"
 
+#include "core/floats.h"
 #include "core/random.h"
 
 static void destroy(void *self) {
@@ -24,6 +25,7 @@ fv_layout fv_parameter_layout(const fv_parameter *parameter) {
 }
 
 fv_tensor *fv_parameter_initial(const fv_parameter *parameter, fv_context *ctx) {
+    FV_OWN_FLOATS();
     if (fv_holds_indices(parameter)) return fv_initial_indices(&parameter->indices, ctx);
     FV_SCOPED fv_tensor *value = fv_tensor_empty(NULL, parameter->dtype, parameter->shape);
     double scale = parameter->scale;
@@ -41,15 +43,24 @@ fv_tensor *fv_parameter_initial(const fv_parameter *parameter, fv_context *ctx) 
     return fv_arranged(NULL, value, parameter->dtype, fv_parameter_layout(parameter));
 }
 
+/* Takes a first value, unless another thread has been faster, and lends the one that stays. */
+static fv_tensor *offer(fv_parameter *parameter, fv_tensor *value) {
+    fv_tensor *present = NULL;
+    value->storage->holds_indices = fv_holds_indices(parameter);
+    if (atomic_compare_exchange_strong(&parameter->value, &present, value)) return value;
+    fv_unref(value);
+    return present;
+}
+
 fv_tensor *fv_parameter_value(fv_parameter *parameter, fv_context *ctx) {
     fv_tensor *present = atomic_load(&parameter->value);
     if (present) return present;
+    int64_t draws = ctx->host_draws;
     FV_SCOPED fv_tensor *initial = fv_parameter_initial(parameter, ctx);
     fv_tensor *value = fv_converted(ctx, initial, parameter->dtype);
-    if (value) value->storage->holds_indices = fv_holds_indices(parameter);
-    if (!value || atomic_compare_exchange_strong(&parameter->value, &present, value)) return value;
-    fv_unref(value);
-    return present;
+    if (value) return offer(parameter, value);
+    ctx->host_draws = draws; /* so that a second try draws the same */
+    return NULL;
 }
 
 void fv_parameter_replace(fv_parameter *parameter, fv_tensor *value) {

@@ -2,6 +2,7 @@
 
 #include "core/budget.h"
 #include "core/os.h"
+#include "refcount/lock.h"
 
 #include <string.h>
 
@@ -18,7 +19,7 @@ struct fv_block {
 };
 
 struct fv_pool {
-    pthread_mutex_t lock;
+    fv_lock lock;
     fv_device *device;
     fv_queue *queue;
     bool open, pinned;
@@ -31,7 +32,9 @@ fv_pool *fv_pool_new(fv_queue *queue, bool pinned) {
     fv_pool *pool = fv_alloc_zeros(1, sizeof *pool);
     if (!pool) return NULL;
     const char *cache = fv_os_variable("FOVEA_MEMORY_CACHE");
-    pthread_mutex_init(&pool->lock, NULL);
+    /* A child takes no memory of a GPU's, and fork must not wait for that driver. */
+    pool->lock =
+        (fv_lock)FV_LOCK(queue->device == fv_host_device() ? FV_FORK_WAITS : FV_FORK_RESETS);
     pool->device = queue->device;
     pool->queue = queue;
     pool->open = true;
@@ -58,30 +61,30 @@ static void free_cached(fv_pool *pool) {
 
 static void unlock(fv_pool *pool) {
     bool finished = !pool->open && pool->used_bytes == 0;
-    pthread_mutex_unlock(&pool->lock);
+    fv_lock_release(&pool->lock);
     if (!finished) return;
-    pthread_mutex_destroy(&pool->lock);
+    fv_lock_destroy(&pool->lock);
     fv_free(pool);
 }
 
 void fv_pool_close(fv_pool *pool) {
     if (!pool) return;
-    pthread_mutex_lock(&pool->lock);
+    fv_lock_take(&pool->lock);
     pool->open = false;
     free_cached(pool);
     unlock(pool);
 }
 
 void fv_pool_trim(fv_pool *pool, size_t allowed) {
-    pthread_mutex_lock(&pool->lock);
+    fv_lock_take(&pool->lock);
     if (pool->cached_bytes > allowed) free_cached(pool);
-    pthread_mutex_unlock(&pool->lock);
+    fv_lock_release(&pool->lock);
 }
 
 void fv_pool_limit(fv_pool *pool, size_t allowed) {
-    pthread_mutex_lock(&pool->lock);
+    fv_lock_take(&pool->lock);
     pool->cache_limit = allowed;
-    pthread_mutex_unlock(&pool->lock);
+    fv_lock_release(&pool->lock);
     fv_pool_trim(pool, allowed);
 }
 
@@ -96,10 +99,10 @@ static int round_to_class(size_t *bytes) {
 /* Returns whether that may have made room. */
 static bool free_caches(fv_pool *pool) {
     if (pool->pinned) return false;
-    pthread_mutex_lock(&pool->lock);
+    fv_lock_take(&pool->lock);
     bool had_cached = pool->cached_bytes > 0;
     free_cached(pool);
-    pthread_mutex_unlock(&pool->lock);
+    fv_lock_release(&pool->lock);
     void (*reclaim)(fv_device *) = pool->device->class->reclaim;
     if (reclaim) reclaim(pool->device);
     return had_cached || reclaim;
@@ -124,7 +127,7 @@ static fv_block *new_block(fv_pool *pool, size_t bytes, int size_class) {
 fv_block *fv_pool_take(fv_pool *pool, size_t bytes, bool is_exact) {
     bytes = FV_MAX(bytes, 1);
     int size_class = is_exact || pool->exact ? NO_CLASS : round_to_class(&bytes);
-    pthread_mutex_lock(&pool->lock);
+    fv_lock_take(&pool->lock);
     fv_block *block = size_class == NO_CLASS ? NULL : pool->cached[size_class];
     if (block) {
         pool->cached[size_class] = block->next;
@@ -133,20 +136,20 @@ fv_block *fv_pool_take(fv_pool *pool, size_t bytes, bool is_exact) {
         /* Sizes that no longer come back must not pile up. */
         if (!pool->pinned && pool->cached_bytes > FV_MAX(2 * pool->peak_used_bytes, ALWAYS_CACHED))
             free_cached(pool);
-        pthread_mutex_unlock(&pool->lock);
+        fv_lock_release(&pool->lock);
         block = new_block(pool, bytes, size_class);
         if (!block) return NULL;
-        pthread_mutex_lock(&pool->lock);
+        fv_lock_take(&pool->lock);
     }
     pool->used_bytes += bytes;
     pool->peak_used_bytes = FV_MAX(pool->peak_used_bytes, pool->used_bytes);
-    pthread_mutex_unlock(&pool->lock);
+    fv_lock_release(&pool->lock);
     return block;
 }
 
 void fv_pool_give_back(fv_block *block) {
     fv_pool *pool = block->pool;
-    pthread_mutex_lock(&pool->lock);
+    fv_lock_take(&pool->lock);
     pool->used_bytes -= block->bytes;
     if (pool->open && block->size_class != NO_CLASS &&
         pool->cached_bytes + block->bytes <= pool->cache_limit) {

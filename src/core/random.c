@@ -1,5 +1,6 @@
 #include "core/random.h"
 
+#include "core/floats.h"
 #include "core/tape.h"
 
 fv_status fv_reseed(fv_context *ctx, int64_t seed) {
@@ -54,12 +55,14 @@ static fv_tensor *random_tensor(fv_context *ctx, fv_dtype dtype, fv_shape shape,
 
 fv_tensor *fv_random_uniform(fv_context *ctx, fv_dtype dtype, fv_shape shape, double low,
                              double high) {
+    FV_OWN_FLOATS();
     if (!FV_IS(ctx, CONTEXT)) return NULL;
     return random_tensor(ctx, dtype, shape, (fv_random_args){false, low, high - low});
 }
 
 fv_tensor *fv_random_normal(fv_context *ctx, fv_dtype dtype, fv_shape shape, double mean,
                             double deviation) {
+    FV_OWN_FLOATS();
     if (!FV_IS(ctx, CONTEXT)) return NULL;
     return random_tensor(ctx, dtype, shape, (fv_random_args){true, mean, deviation});
 }

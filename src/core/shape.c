@@ -1,5 +1,7 @@
 #include "core/shape.h"
 
+#include "core/floats.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -30,6 +32,7 @@ int64_t fv_shape_count(fv_shape shape) {
 }
 
 fv_short_text fv_list_text(const int64_t *values, int count) {
+    FV_OWN_FLOATS();
     fv_short_text out = {"["};
     size_t used = 1;
     for (int i = 0; i < count; i++)

@@ -1,6 +1,7 @@
 /* Playing a tape: one step after another, or in a recording on several lanes. */
 #include "core/tape.h"
 
+#include "core/floats.h"
 #include "core/profiler.h"
 #include "core/recording.h"
 
@@ -22,6 +23,7 @@ static fv_status set_up(fv_context *ctx, const fv_tape *tape) {
 }
 
 fv_status fv_tape_refresh(fv_context *ctx, fv_tape *tape) {
+    FV_OWN_FLOATS();
     for (int64_t i = 0; i < tape->outside.count; i++) {
         fv_tape_buffer *buffer = &tape->buffers[(intptr_t)tape->outside.entries[i].value];
         uint64_t version = atomic_load(&buffer->storage->version);
@@ -84,6 +86,7 @@ static fv_status record(fv_context *ctx, const fv_tape *tape) {
 }
 
 fv_status fv_tape_play(fv_context *ctx, const fv_tape *tape) {
+    FV_OWN_FLOATS();
     if (ctx->recording) return record(ctx, tape);
     for (int position = tape->setup_count; position < tape->step_count;)
         FV_TRY(play_call(ctx, tape, &position));

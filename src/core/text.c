@@ -1,11 +1,13 @@
 #include "core/text.h"
 
+#include "core/floats.h"
 #include "core/os.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 static fv_short_text shortest(double value, bool is_float) {
+    FV_OWN_FLOATS();
     fv_short_text number;
     void *locale = fv_os_enter_c_locale();
     for (int digits = is_float ? 6 : 15; digits <= 17; digits++) {
@@ -28,6 +30,7 @@ fv_short_text fv_float_text(float value) {
 }
 
 double fv_read_number(const char *text, const char **end) {
+    FV_OWN_FLOATS();
     char *stop;
     void *locale = fv_os_enter_c_locale();
     double value = strtod(text, &stop);

@@ -91,6 +91,7 @@ struct fv_gpu {
     fv_memo modules;
     pthread_mutex_t queue_lock;
     fv_gpu_queue *queues; /* all that were ever opened, the newest first */
+    fv_gpu *opened_before;
 };
 
 static inline fv_gpu *fv_gpu_of(const fv_queue *queue) {

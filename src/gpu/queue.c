@@ -1,6 +1,9 @@
 /* Queues: opening them, keeping their work in order, and reporting what it met. */
 #include "gpu/gpu.h"
 
+#include "core/floats.h"
+#include "gpu/forks.h"
+
 #include <stdlib.h>
 
 #define IDLE_CACHE_BYTES ((size_t)64 << 20)
@@ -11,6 +14,7 @@ void fv_gpu_init(fv_gpu *gpu, const fv_device_class *device_class, const fv_gpu_
     gpu->class = class;
     pthread_mutex_init(&gpu->modules.lock, NULL);
     pthread_mutex_init(&gpu->queue_lock, NULL);
+    fv_gpu_guard_against_forks(gpu);
 }
 
 static fv_status equip(fv_gpu_queue *own) {
@@ -47,6 +51,7 @@ fv_queue *fv_gpu_open_queue(fv_device *device, int threads) {
 }
 
 void fv_gpu_close_queue(fv_queue *queue) {
+    FV_OWN_FLOATS();
     fv_gpu *gpu = fv_gpu_of(queue);
     fv_saved_error before = fv_error_save();
     gpu->device.class->synchronize(queue); /* an unread fault must not reach the next context */

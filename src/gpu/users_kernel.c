@@ -22,7 +22,7 @@ static void destroy(void *self) {
         one->gpu->class->unload(one->gpu, one->module);
         fv_free(one);
     }
-    pthread_mutex_destroy(&kernel->lock);
+    fv_lock_destroy(&kernel->lock);
     fv_unref(kernel->folders);
     fv_unref(kernel->defines);
     fv_free(kernel->name);
@@ -85,7 +85,7 @@ fv_kernel *fv_kernel_new(const char *source, const char *name, const char *optio
         return FV_FAIL_NULL(FV_ERROR_ARGUMENT, "%s: \"%s\" is no function's name", __func__, name);
     FV_SCOPED fv_kernel *kernel = fv_object_new(FV_TYPE_KERNEL, sizeof *kernel, destroy);
     if (!kernel) return NULL;
-    pthread_mutex_init(&kernel->lock, NULL);
+    kernel->lock = (fv_lock)FV_LOCK(FV_FORK_RESETS);
     if (!(kernel->source = fv_copy_text(source)) || !(kernel->name = fv_copy_text(name)))
         return NULL;
     if (read_options(kernel, options) == FV_OK) return fv_steal(&kernel);
@@ -138,11 +138,11 @@ void *fv_kernel_module(fv_context *ctx, fv_kernel *kernel, fv_dtype element) {
     if (!gpu) return NULL;
     if ((unsigned)element > FV_U8)
         return FV_FAIL_NULL(FV_ERROR_ARGUMENT, "there is no element type %d", (int)element);
-    pthread_mutex_lock(&kernel->lock);
+    fv_lock_take(&kernel->lock);
     const built *one = kernel->built;
     while (one && (one->gpu != gpu || one->element != element)) one = one->next;
     if (!one && build(kernel, gpu, element) == FV_OK) one = kernel->built;
-    pthread_mutex_unlock(&kernel->lock);
+    fv_lock_release(&kernel->lock);
     return one ? one->module : NULL;
 }
 

@@ -3,6 +3,7 @@
 #define FV_GPU_USERS_KERNEL_H
 
 #include "gpu/gpu.h"
+#include "refcount/lock.h"
 
 #include <fovea/kernel.h>
 
@@ -11,7 +12,7 @@ struct fv_kernel {
     char *source, *name;
     fv_buffer *defines, *folders;
     fv_shape group; /* of rank 0 for the usual one */
-    pthread_mutex_t lock;
+    fv_lock lock;
     struct fv_built *built;
 };
 

@@ -1,6 +1,7 @@
 /* Launching a user's kernel: what is not already as it needs it is staged on the device. */
 #include "gpu/users_kernel.h"
 
+#include "core/floats.h"
 #include "core/profiler.h"
 #include "core/random.h"
 #include "core/recording.h"
@@ -143,6 +144,7 @@ static fv_status launch(fv_context *ctx, fv_kernel *kernel, fv_dtype element,
 
 fv_status fv_kernel_launch(fv_context *ctx, fv_kernel *kernel, fv_dtype element, fv_shape threads,
                            const fv_argument *arguments, int count) {
+    FV_OWN_FLOATS();
     FV_NEED(FV_IS(ctx, CONTEXT) && FV_IS(kernel, KERNEL) && (count == 0 || FV_GIVEN(arguments)));
     FV_SECTION(ctx, &(fv_site){.type = kernel->name}, FV_BETWEEN_LAYERS);
     if (launch(ctx, kernel, element, &threads, arguments, count) == FV_OK) return FV_OK;

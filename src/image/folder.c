@@ -1,5 +1,6 @@
 /* A folder of images as a data set. It holds the files' names, and decodes them on demand. */
 #include "core/context.h"
+#include "core/floats.h"
 #include "core/json.h"
 #include "image/image.h"
 #include "io/data.h"
@@ -202,6 +203,7 @@ static fv_data *data_of(image_set *set) {
 }
 
 fv_data *fv_data_from_images(const char *folder, const char *meta, const char *options) {
+    FV_OWN_FLOATS();
     FV_SCOPED image_set *set = FV_GIVEN(folder) ? new_set(meta, options) : NULL;
     if (set) set->legend = fv_legend_new();
     if (!set || !set->legend || add_classes(set, folder) != FV_OK) return NULL;

@@ -1,5 +1,6 @@
 #include "image/image.h"
 
+#include "core/floats.h"
 #include "io/foreign.h"
 
 static fv_extent resized_extent(fv_extent size, const fv_image_options *options) {
@@ -75,6 +76,7 @@ static fv_tensor *tensor_of(const fv_raster *raster, const fv_image_options *opt
 }
 
 fv_tensor *fv_image_load(const char *path, const char *options) {
+    FV_OWN_FLOATS();
     fv_image_options chosen;
     if (!FV_GIVEN(path) || fv_image_options_parse(options, &chosen) != FV_OK) return NULL;
     FV_SCOPED_RASTER fv_raster raster = {0};
@@ -82,6 +84,7 @@ fv_tensor *fv_image_load(const char *path, const char *options) {
 }
 
 fv_tensor *fv_image_load_memory(const void *bytes, size_t size, const char *options) {
+    FV_OWN_FLOATS();
     fv_image_options chosen;
     if (!FV_GIVEN(bytes) || fv_image_options_parse(options, &chosen) != FV_OK) return NULL;
     FV_SCOPED_RASTER fv_raster raster = {0};

@@ -1,4 +1,5 @@
 /* New data for a trained model, of whichever kind: a table, arrays or images. */
+#include "core/floats.h"
 #include "image/image.h"
 #include "io/data.h"
 #include "io/stream.h"
@@ -14,6 +15,7 @@ static fv_status check_takes_images(const char *meta) {
 }
 
 fv_data *fv_data_from_inputs(const char *path, const char *meta, const char *options) {
+    FV_OWN_FLOATS();
     if (!FV_GIVEN(path)) return NULL;
     fv_data_kind kind = fv_data_kind_of(path);
     if (kind == FV_DATA_TABLE) return fv_table_data(path, meta, options, false);

@@ -1,4 +1,5 @@
 /* Writing an image, as an 8-bit PGM or PPM file. */
+#include "core/floats.h"
 #include "core/ops.h"
 #include "io/stream.h"
 
@@ -38,6 +39,7 @@ static fv_tensor *samples_of(fv_tensor *image, int channels) {
 }
 
 fv_status fv_image_save(fv_tensor *image, const char *path) {
+    FV_OWN_FLOATS();
     FV_NEED(FV_IS(image, TENSOR) && FV_GIVEN(path));
     bool is_grey = fv_ends_with(path, ".pgm");
     FV_SCOPED fv_tensor *samples =

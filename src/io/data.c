@@ -1,5 +1,6 @@
 #include "io/data.h"
 
+#include "core/floats.h"
 #include "core/transfer.h"
 
 static void destroy(void *self) {
@@ -130,6 +131,7 @@ static fv_status read_source(fv_context *ctx, const fv_data *data, const int64_t
 
 fv_status fv_data_rows(fv_context *ctx, const fv_data *data, const int64_t *order, int64_t first,
                        int64_t count, fv_tensor **batch) {
+    FV_OWN_FLOATS();
     if (data->source) return read_source(ctx, data, order, first, count, batch);
     for (int i = 0; i < data->count; i++) {
         batch[i] = order ? gathered(ctx, data->tensors[i], order + first, count)

@@ -1,4 +1,5 @@
 /* A data set from NumPy arrays. */
+#include "core/floats.h"
 #include "core/options.h"
 #include "core/transfer.h"
 #include "core/views.h"
@@ -144,5 +145,6 @@ fv_data *fv_array_data(const char *path, const char *meta, const char *options, 
 }
 
 fv_data *fv_data_from_arrays(const char *path, const char *meta, const char *options) {
+    FV_OWN_FLOATS();
     return FV_GIVEN(path) ? fv_array_data(path, meta, options, true) : NULL;
 }

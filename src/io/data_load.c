@@ -1,5 +1,6 @@
 /* A data set from a tensor file or from IDX files. */
 #include "core/dict.h"
+#include "core/floats.h"
 #include "core/options.h"
 #include "core/transfer.h"
 #include "io/idx_set.h"
@@ -112,6 +113,7 @@ fv_data_kind fv_data_kind_of(const char *path) {
 }
 
 fv_data *fv_data_load(const char *path, const char *options) {
+    FV_OWN_FLOATS();
     int split;
     if (!FV_GIVEN(path) || fv_options_parse(data_options, options, &split) != FV_OK) return NULL;
     return fv_is_idx_set(path) ? from_idx_set(path, split) : from_file(path, split);

@@ -1,4 +1,5 @@
 /* Parts of a data set: the items that a caller chooses, and a split for validation. */
+#include "core/floats.h"
 #include "core/random.h"
 #include "core/text.h"
 #include "io/data.h"
@@ -64,6 +65,7 @@ static void pick(int64_t *items, int64_t size, int64_t wanted, int64_t seed) {
 
 fv_status fv_data_split(fv_data *data, double fraction, int64_t seed, fv_data **training,
                         fv_data **validation) {
+    FV_OWN_FLOATS();
     FV_NEED(FV_GIVEN(training) && FV_GIVEN(validation));
     *training = *validation = NULL;
     FV_NEED(FV_IS(data, DATA));

@@ -1,4 +1,5 @@
 /* A data set from a CSV or TSV file. */
+#include "core/floats.h"
 #include "core/options.h"
 #include "io/column.h"
 #include "io/csv_number.h"
@@ -215,5 +216,6 @@ fv_data *fv_table_data(const char *path, const char *meta, const char *options, 
 }
 
 fv_data *fv_data_from_table(const char *path, const char *meta, const char *options) {
+    FV_OWN_FLOATS();
     return FV_GIVEN(path) ? fv_table_data(path, meta, options, true) : NULL;
 }

@@ -1,4 +1,5 @@
 /* Loading a model, or its weights alone, from any format. */
+#include "core/floats.h"
 #include "core/json_text.h"
 #include "io/assign.h"
 #include "io/encoding.h"
@@ -187,6 +188,7 @@ static fv_status load_model(const fv_reader *reader, int precision, fv_layer **l
 }
 
 fv_layer *fv_load(const char *path, const char *options) {
+    FV_OWN_FLOATS();
     int precision = PRECISION_OF_FILE;
     if (!FV_GIVEN(path) || read_options(options, &precision) != FV_OK) return NULL;
     FV_SCOPED_READER fv_reader reader = {0};
@@ -197,6 +199,7 @@ fv_layer *fv_load(const char *path, const char *options) {
 }
 
 fv_layer *fv_load_memory(const void *bytes, size_t size, const char *options) {
+    FV_OWN_FLOATS();
     int precision = PRECISION_OF_FILE;
     if (!FV_GIVEN(bytes) || read_options(options, &precision) != FV_OK) return NULL;
     fv_layer *layer = NULL;
@@ -216,6 +219,7 @@ static fv_status load_weights(fv_layer *layer, const char *path) {
 }
 
 fv_status fv_load_weights(fv_layer *layer, const char *path) {
+    FV_OWN_FLOATS();
     FV_NEED(FV_IS(layer, LAYER) && FV_GIVEN(path));
     return load_weights(layer, path) == FV_OK ? FV_OK : fv_fail_in_file(path);
 }

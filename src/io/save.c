@@ -1,6 +1,7 @@
 /* Saving a model in any format. */
 #include "io/save.h"
 
+#include "core/floats.h"
 #include "io/c_source.h"
 #include "io/json_weights.h"
 #include "io/mindseye/mindseye.h"
@@ -62,6 +63,7 @@ fv_status fv_save_with(const fv_layer *layer, const fv_dict *extras, const char 
 }
 
 fv_status fv_save(fv_layer *layer, const char *path) {
+    FV_OWN_FLOATS();
     FV_NEED(FV_IS(layer, LAYER) && FV_GIVEN(path));
     if (fv_ends_with(path, ".json")) return fv_write_file(path, write_json, layer);
     if (fv_ends_with(path, ".safetensors")) return fv_write_file(path, write_safetensors, layer);
@@ -72,6 +74,7 @@ fv_status fv_save(fv_layer *layer, const char *path) {
 }
 
 fv_status fv_save_mindseye(fv_layer *layer, const char *path) {
+    FV_OWN_FLOATS();
     FV_NEED(FV_IS(layer, LAYER) && FV_GIVEN(path));
     if (fv_ends_with(path, ".json")) return fv_write_file(path, fv_mindseye_write, layer);
     if (fv_ends_with(path, ".zip")) return fv_write_file(path, fv_mindseye_write_archive, layer);
@@ -80,6 +83,7 @@ fv_status fv_save_mindseye(fv_layer *layer, const char *path) {
 }
 
 fv_buffer *fv_save_memory(fv_layer *layer, const char *format) {
+    FV_OWN_FLOATS();
     if (!FV_IS(layer, LAYER) || !FV_GIVEN(format)) return NULL;
     if (strcmp(format, "json") == 0) return fv_write_memory(write_json, layer);
     if (strcmp(format, "safetensors") == 0) return fv_write_memory(write_safetensors, layer);

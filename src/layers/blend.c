@@ -1,4 +1,5 @@
 /* Writing weights in place: one by its name, or all from another network's. */
+#include "core/floats.h"
 #include "core/ops.h"
 #include "layers/weights.h"
 
@@ -128,11 +129,13 @@ static fv_status blend(fv_context *ctx, fv_layer *to_layer, fv_layer *from_layer
 }
 
 fv_status fv_copy_weights(fv_context *ctx, fv_layer *to, fv_layer *from) {
+    FV_OWN_FLOATS();
     FV_NEED((!ctx || FV_IS(ctx, CONTEXT)) && FV_IS(to, LAYER) && FV_IS(from, LAYER));
     return blend(ctx, to, from, 1);
 }
 
 fv_status fv_blend_weights(fv_context *ctx, fv_layer *to, fv_layer *from, double amount) {
+    FV_OWN_FLOATS();
     FV_NEED((!ctx || FV_IS(ctx, CONTEXT)) && FV_IS(to, LAYER) && FV_IS(from, LAYER));
     if (!(amount >= 0 && amount <= 1))
         return fv_fail(FV_ERROR_ARGUMENT, "fv_blend_weights: amount must be in [0, 1], got %s",

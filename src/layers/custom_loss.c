@@ -1,6 +1,7 @@
 /* A user's function of results as a loss layer. Its output is one number, so `eval` finds the
  * inputs' gradients at once, and `accumulate` only scales them. */
 #include "core/deltas.h"
+#include "core/floats.h"
 #include "layers/maths.h"
 
 typedef struct settings {
@@ -40,7 +41,7 @@ static fv_status call_function(fv_call *call, fv_result **operands) {
     const settings *s = fv_call_settings(call);
     int count = fv_call_input_count(call);
     for (int i = 0; i < count; i++) FV_NEED(operands[i] = operand_of(call, i));
-    FV_SCOPED fv_result *loss = s->function(call->ctx, operands, count, s->user);
+    FV_SCOPED fv_result *loss = FV_CALL_HOST(s->function(call->ctx, operands, count, s->user));
     FV_NEED(fv_object_is(loss, FV_TYPE_RESULT, "its function", "result"));
     if (fv_count(loss->tensor) != 1)
         return fv_fail(FV_ERROR_SHAPE, "its function must give one number, got shape %s",

@@ -3,6 +3,7 @@
 #include "layers/eval.h"
 
 #include "core/call.h"
+#include "core/floats.h"
 #include "layers/activation.h"
 #include "layers/registry.h"
 #include "layers/room.h"
@@ -128,6 +129,7 @@ static bool has_room(fv_layer *layer, const fv_context *ctx) {
 }
 
 static fv_result *evaluate(evaluation e, fv_layer *layer, fv_result *const *inputs, int count) {
+    FV_OWN_FLOATS();
     bool is_temporary = !e.ctx;
     FV_SCOPED fv_context *ctx = NULL;
     FV_SCOPED_MEMORY fv_result **own = NULL;

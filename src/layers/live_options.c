@@ -1,4 +1,5 @@
 /* Reading and changing the options of a layer that exists. */
+#include "core/floats.h"
 #include "layers/build.h"
 #include "layers/weights.h"
 
@@ -93,6 +94,7 @@ fv_status fv_layer_get(const fv_layer *layer, const char *option, char *text, si
 }
 
 fv_status fv_layer_get_number(const fv_layer *layer, const char *option, double *value) {
+    FV_OWN_FLOATS();
     FV_NEED(FV_IS(layer, LAYER) && FV_GIVEN(option) && FV_GIVEN(value));
     fv_common common;
     const void *settings;

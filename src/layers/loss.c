@@ -1,5 +1,7 @@
 #include "layers/loss.h"
 
+#include "core/floats.h"
+
 fv_status fv_loss_shape(int reduction, const fv_shape *terms, const fv_spec *inputs, int count,
                         fv_spec *output) {
     output->shape = reduction == FV_REDUCE_NONE ? *terms : (fv_shape){0};
@@ -60,6 +62,7 @@ fv_status fv_class_weights(fv_call *call, fv_tensor **weights) {
 
 fv_layer *fv_weighted_loss(const fv_layer_class *class, const double *weights, int64_t count,
                            const char *options) {
+    FV_OWN_FLOATS();
     if (!weights || count < 1)
         return FV_FAIL_NULL(FV_ERROR_ARGUMENT, "%s: no array of %lld weights", class->type,
                             (long long)count);

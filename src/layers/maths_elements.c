@@ -1,4 +1,5 @@
 /* The functions of fovea/maths.h that treat each element alike. */
+#include "core/floats.h"
 #include "layers/elementwise.h"
 #include "layers/maths.h"
 
@@ -60,6 +61,7 @@ static fv_status broadcast(const char *name, fv_result *const *operands, int cou
 /* Numbers become part of the expression, so they are neither uploaded nor rounded to 16 bits. */
 static fv_result *compute(fv_context *ctx, const char *name, int rule, fv_function function,
                           fv_result *const *operands, int count) {
+    FV_OWN_FLOATS();
     settings s = {.function = function};
     if (!fv_are_operands(name, operands, count) ||
         broadcast(name, operands, count, &s.output) != FV_OK)
@@ -155,6 +157,7 @@ fv_result *fv_maths_sqrt(fv_context *ctx, fv_result *x) {
 }
 
 fv_result *fv_maths_clamp(fv_context *ctx, fv_result *x, double low, double high) {
+    FV_OWN_FLOATS();
     static const fv_function clamped = {"min(max(x1, x2), x3)",
                                         {"where((x1 >= x2) * (x1 <= x3), dy, 0)"}};
     if (low <= high) return COMPUTE(WHOLE, clamped, x, fv_maths_number(low), fv_maths_number(high));

@@ -1,15 +1,15 @@
 /* A predictor is the ordinary `eval`, traced once between fixed tensors. The CPU plays that tape,
  * and a GPU replays a recording of it. */
 #include "core/dict.h"
+#include "core/floats.h"
 #include "core/recording.h"
 #include "core/result.h"
 #include "core/tape.h"
 #include "layers/eval.h"
 #include "layers/tree.h"
+#include "refcount/lock.h"
 
 #include <fovea/predictor.h>
-
-#include <pthread.h>
 
 typedef struct settings {
     bool carry;
@@ -170,6 +170,7 @@ static bool is_current(const fv_predictor *p) {
 }
 
 static fv_status prepare(fv_predictor *p) {
+    FV_OWN_FLOATS();
     const fv_device *device = fv_weights_device(p->network);
     if (device && device != p->ctx->device)
         return fv_fail(FV_ERROR_STATE,
@@ -192,10 +193,10 @@ static fv_status keep_prepared(fv_predictor *p) {
 
 /* Threads may make their predictors at once, and only the first must move the weights. */
 static fv_status move_network(const fv_predictor *p) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&lock);
+    static fv_lock lock = FV_LOCK(FV_FORK_RESETS);
+    fv_lock_take(&lock);
     fv_status status = fv_to(p->network, p->ctx);
-    pthread_mutex_unlock(&lock);
+    fv_lock_release(&lock);
     return status;
 }
 

@@ -1,8 +1,8 @@
 #include "layers/registry.h"
 
+#include "core/floats.h"
 #include "layers/build.h"
-
-#include <pthread.h>
+#include "refcount/lock.h"
 
 enum { MAX_USER_CLASSES = 256 };
 
@@ -15,7 +15,7 @@ static const fv_layer_class *const built_in[] = {
 /* Entries never change once counted, so readers need no lock. */
 static fv_layer_class user_classes[MAX_USER_CLASSES];
 static atomic_int user_class_count;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static fv_lock lock = FV_LOCK(FV_FORK_RESETS);
 
 const fv_layer_class *fv_registered_layer(int index) {
     if (index < 0) return NULL;
@@ -79,6 +79,7 @@ static fv_status add_class(const fv_layer_class *class) {
     if (count == MAX_USER_CLASSES)
         return fv_fail(FV_ERROR_STATE, "%d classes are the limit", MAX_USER_CLASSES);
     user_classes[count] = *class;
+    user_classes[count].flags |= FV_LAYER_OF_THE_HOST;
     atomic_store(&user_class_count, count + 1);
     return FV_OK;
 }
@@ -89,9 +90,9 @@ fv_status fv_register_layer(const fv_layer_class *layer_class) {
         return fv_fail(FV_ERROR_ARGUMENT, "a layer class needs its `size` and a `type`");
     fv_status status = check_class(layer_class);
     if (status == FV_OK) {
-        pthread_mutex_lock(&lock);
+        fv_lock_take(&lock);
         status = add_class(layer_class);
-        pthread_mutex_unlock(&lock);
+        fv_lock_release(&lock);
     }
     return status == FV_OK ? FV_OK : fv_fail_within("layer class \"%s\"", layer_class->type);
 }

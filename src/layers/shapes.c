@@ -1,5 +1,7 @@
 #include "layers/shapes.h"
 
+#include "core/floats.h"
+
 /* Arrays of one item for each input. */
 typedef struct arguments {
     const fv_spec *specs;
@@ -14,10 +16,11 @@ static void note_findings(const fv_layer *layer, arguments in, fv_findings *find
     const fv_layer_class *class = layer->class;
     const void *settings = layer->settings->values;
     findings->is_random |= (class->flags & FV_LAYER_RANDOM) != 0;
-    findings->mixes_batch |= class->mixes_batch && class->mixes_batch(settings, in.specs, in.count);
+    findings->mixes_batch |=
+        class->mixes_batch && FV_CALL_CLASS(class, mixes_batch(settings, in.specs, in.count));
     for (int i = 0; findings->index_limits && class->index_limit && i < in.count; i++) {
         if (in.origins[i] < 0 || fv_dtype_is_float(in.specs[i].dtype)) continue;
-        int64_t limit = class->index_limit(settings, in.specs, i),
+        int64_t limit = FV_CALL_CLASS(class, index_limit(settings, in.specs, i)),
                 *least = &findings->index_limits[in.origins[i]];
         *least = FV_MIN(*least, limit);
     }

@@ -112,31 +112,27 @@ static fv_status make_moved(fv_parameter *parameter, const char *name, void *ctx
                             fv_tensor **value) {
     (void)name;
     fv_tensor *old = fv_parameter_tensor(parameter);
-    FV_SCOPED fv_tensor *source = old ? fv_ref(old) : fv_parameter_initial(parameter, ctx);
-    FV_NEED(source);
-    if (old && fv_device_of(old) == ((fv_context *)ctx)->device) return FV_OK;
-    FV_NEED(*value = fv_converted(ctx, source, parameter->dtype));
+    if (!old || fv_device_of(old) == ((fv_context *)ctx)->device) return FV_OK;
+    FV_NEED(*value = fv_converted(ctx, old, parameter->dtype));
     return FV_OK;
 }
 
+/* First values are made as an evaluation makes them, since another thread may be in one. */
 fv_status fv_to(fv_layer *layer, fv_context *ctx) {
     FV_NEED(FV_IS(layer, LAYER) && FV_IS(ctx, CONTEXT));
     FV_SCOPED fv_dict *parameters = fv_named_parameters(layer, NULL);
     FV_NEED(parameters);
     FV_TRY(fv_check_room(parameters, ctx->device));
+    for (int64_t i = 0; i < fv_dict_count(parameters); i++)
+        FV_NEED(fv_parameter_value(fv_dict_at(parameters, i), ctx));
     return fv_replace_values(parameters, make_moved, ctx);
-}
-
-static fv_status make_moved_if_set(fv_parameter *parameter, const char *name, void *ctx,
-                                   fv_tensor **value) {
-    return fv_parameter_tensor(parameter) ? make_moved(parameter, name, ctx, value) : FV_OK;
 }
 
 fv_status fv_move_values(fv_layer *layer, fv_device *device) {
     FV_SCOPED fv_dict *parameters = fv_named_parameters(layer, NULL);
     FV_SCOPED fv_context *ctx = fv_context_for_copy(device);
     FV_NEED(parameters && ctx);
-    return fv_replace_values(parameters, make_moved_if_set, ctx);
+    return fv_replace_values(parameters, make_moved, ctx);
 }
 
 /* `replacements` maps a parameter to the one it is tied to, which may be tied in turn. Such a chain

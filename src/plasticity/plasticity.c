@@ -1,6 +1,7 @@
 /* Applying a rule: a GPU runs plasticity.cl, and the CPU's threads share out the synapses. */
 #include "plasticity/connections.h"
 
+#include "core/floats.h"
 #include "core/options.h"
 #include "core/profiler.h"
 #include "core/recording.h"
@@ -85,6 +86,7 @@ static double flops_of(const fv_connections *c, const fv_plasticity *rule) {
 
 /* `names` has the rule's, and then its tensors'. */
 static fv_status apply(fv_context *ctx, const fv_connections *c, job *j, const char *const *names) {
+    FV_OWN_FLOATS();
     if (fv_device_of(c->sent) != ctx->device)
         return fv_fail(FV_ERROR_ARGUMENT, "%s: the connections are on %s, and the context on %s",
                        names[0], fv_device_of(c->sent)->name, ctx->device->name);

@@ -1,5 +1,6 @@
 /* Events, for timing a stretch of a context's work. */
 #include "core/context.h"
+#include "core/floats.h"
 #include "core/os.h"
 
 #include <fovea/kernel.h>
@@ -19,6 +20,7 @@ static void destroy(void *self) {
 }
 
 fv_event *fv_event_new(fv_context *ctx) {
+    FV_OWN_FLOATS();
     static atomic_ullong made;
     if (!FV_IS(ctx, CONTEXT)) return NULL;
     if (fv_defers_work(ctx))
@@ -33,6 +35,7 @@ fv_event *fv_event_new(fv_context *ctx) {
 }
 
 fv_status fv_event_seconds(const fv_event *start, const fv_event *end, double *seconds) {
+    FV_OWN_FLOATS();
     FV_NEED(FV_IS(start, EVENT) && FV_IS(end, EVENT) && FV_GIVEN(seconds));
     if (start->ctx != end->ctx || start->number > end->number)
         return fv_fail(FV_ERROR_ARGUMENT,

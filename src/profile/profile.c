@@ -1,6 +1,8 @@
 /* Starting and stopping a profile, and adding its spans up into rows. */
 #include "profile/profile.h"
 
+#include "core/floats.h"
+
 typedef struct settings {
     bool limits;
 } settings;
@@ -93,6 +95,7 @@ static fv_status add_up(fv_profile *profile) {
 }
 
 fv_profile *fv_profile_stop(fv_context *ctx) {
+    FV_OWN_FLOATS();
     if (!FV_IS(ctx, CONTEXT)) return NULL;
     if (!ctx->profiler)
         return FV_FAIL_NULL(FV_ERROR_STATE,

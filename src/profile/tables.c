@@ -1,6 +1,8 @@
 /* A profile as text. */
 #include "profile/profile.h"
 
+#include "core/floats.h"
+
 #include <stdlib.h>
 
 enum { WIDEST_NAME = 60 };
@@ -96,6 +98,7 @@ static void widen(int *width, const char *name) {
 }
 
 fv_buffer *fv_profile_describe(const fv_profile *profile, int64_t steps) {
+    FV_OWN_FLOATS();
     if (!FV_IS(profile, PROFILE)) return NULL;
     if (steps < 1)
         return FV_FAIL_NULL(FV_ERROR_ARGUMENT, "%s: steps must be at least 1, got %lld", __func__,

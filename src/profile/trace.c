@@ -2,6 +2,7 @@
  */
 #include "profile/profile.h"
 
+#include "core/floats.h"
 #include "io/stream.h"
 
 #include <math.h>
@@ -70,6 +71,7 @@ static fv_status write_trace(fv_writer *writer, const void *subject) {
 }
 
 fv_status fv_profile_save_trace(const fv_profile *profile, const char *path) {
+    FV_OWN_FLOATS();
     FV_NEED(FV_IS(profile, PROFILE) && FV_GIVEN(path));
     return fv_write_file(path, write_trace, profile);
 }

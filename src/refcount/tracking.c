@@ -1,8 +1,8 @@
 #include "refcount/tracking.h"
 
 #include "refcount/buffer.h"
+#include "refcount/lock.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,7 +22,7 @@ typedef struct fv_origin {
 } fv_origin;
 
 static atomic_int mode = UNDECIDED;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static fv_lock lock = FV_LOCK(FV_FORK_WAITS);
 static fv_origin ring = {.previous = &ring, .next = &ring};
 
 static bool is_on(void) {
@@ -41,7 +41,7 @@ static void forget(fv_origin *origin) {
 }
 
 void fv_track_objects(bool on) {
-    pthread_mutex_lock(&lock);
+    fv_lock_take(&lock);
     atomic_store(&mode, on ? ON : OFF);
     for (fv_origin *origin = ring.next, *next; !on && origin != &ring; origin = next) {
         next = origin->next;
@@ -49,7 +49,7 @@ void fv_track_objects(bool on) {
         fv_free(origin->object);
         forget(origin);
     }
-    pthread_mutex_unlock(&lock);
+    fv_lock_release(&lock);
 }
 
 bool fv_track(fv_object *object) {
@@ -61,21 +61,21 @@ bool fv_track(fv_object *object) {
 #endif
     origin->object = object;
     object->origin = origin;
-    pthread_mutex_lock(&lock);
+    fv_lock_take(&lock);
     origin->previous = ring.previous;
     origin->next = &ring;
     ring.previous->next = origin;
     ring.previous = origin;
-    pthread_mutex_unlock(&lock);
+    fv_lock_release(&lock);
     return true;
 }
 
 bool fv_keep_as_marker(fv_object *object) {
-    pthread_mutex_lock(&lock);
+    fv_lock_take(&lock);
     bool keep = is_on();
     object->origin->is_marker = keep;
     if (!keep) forget(object->origin);
-    pthread_mutex_unlock(&lock);
+    fv_lock_release(&lock);
     return keep;
 }
 
@@ -100,12 +100,12 @@ void fv_fail_released(const fv_object *object, const char *function) {
 }
 
 void fv_print_origins(fv_buffer *text) {
-    pthread_mutex_lock(&lock);
+    fv_lock_take(&lock);
     for (const fv_origin *origin = ring.next; origin != &ring; origin = origin->next) {
         if (origin->is_marker || origin->object == &text->object) continue;
         fv_type type = origin->object->type;
         fv_buffer_print(text, "%s %s made at\n", fv_type_article(type), fv_type_name(type));
         print_frames(text, origin);
     }
-    pthread_mutex_unlock(&lock);
+    fv_lock_release(&lock);
 }

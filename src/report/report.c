@@ -1,4 +1,5 @@
 /* The report's entry: runs the harness, and puts the page together. */
+#include "core/floats.h"
 #include "io/stream.h"
 #include "layers/weights.h"
 #include "report/sections.h"
@@ -118,6 +119,7 @@ static fv_status expect_writable(const char *path) {
 
 fv_status fv_check_and_report(fv_context *ctx, fv_layer *layer, const char *shapes,
                               const char *options, const char *path, fv_buffer **text) {
+    FV_OWN_FLOATS();
     if (text) *text = NULL;
     FV_NEED((!ctx || FV_IS(ctx, CONTEXT)) && FV_IS(layer, LAYER) && FV_GIVEN(path));
     fv_saved_error earlier = fv_error_save();

@@ -1,5 +1,6 @@
 /* What each layer gives and costs on inputs of given shapes, by the shape rules alone. */
 #include "check/inputs.h"
+#include "core/floats.h"
 #include "layers/weights.h"
 #include "report/html.h"
 
@@ -69,9 +70,10 @@ static fv_status print_row(const fv_shaped_call *call, void *state) {
     FV_TRY(count_weights(s, call->layer));
     double elements = (double)fv_shape_count(call->output->shape);
     double bytes = elements * (double)fv_dtype_size(call->output->dtype);
-    double flops = class->flops
-                       ? class->flops(call->layer->settings->values, call->inputs, call->output)
-                       : elements;
+    double flops =
+        class->flops
+            ? FV_CALL_CLASS(class, flops(call->layer->settings->values, call->inputs, call->output))
+            : elements;
     s->flops += flops;
     s->output_bytes += bytes;
     print_cells(s,
@@ -99,6 +101,7 @@ static fv_status write_summary(summary *s, const fv_layer *layer, const char *sh
 }
 
 fv_buffer *fv_layer_summary(const fv_layer *layer, const char *shapes) {
+    FV_OWN_FLOATS();
     if (!FV_IS(layer, LAYER) || !FV_GIVEN(shapes)) return NULL;
     FV_SCOPED fv_buffer *text = fv_buffer_new();
     FV_SCOPED fv_buffer *name = fv_buffer_new();

@@ -1,5 +1,6 @@
 #include "train/checkpoint.h"
 
+#include "core/floats.h"
 #include "io/assign.h"
 #include "io/safetensors.h"
 #include "io/save.h"
@@ -131,6 +132,7 @@ fv_status fv_checkpoint_write(fv_context *ctx, fv_layer *network, const fv_optim
 
 fv_status fv_checkpoint_save(fv_context *ctx, fv_layer *network, fv_optimizer *optimizer,
                              const char *path) {
+    FV_OWN_FLOATS();
     FV_NEED((!ctx || FV_IS(ctx, CONTEXT)) && FV_IS(network, LAYER) && FV_IS(optimizer, OPTIMIZER) &&
             FV_GIVEN(path));
     FV_TRY(fv_checkpoint_check_name(path));
@@ -299,6 +301,7 @@ static fv_status restore(const fv_catalog *checkpoint, void *state) {
 
 fv_status fv_checkpoint_load(fv_context *ctx, fv_layer *network, fv_optimizer *optimizer,
                              const char *path) {
+    FV_OWN_FLOATS();
     FV_NEED((!ctx || FV_IS(ctx, CONTEXT)) && FV_IS(network, LAYER) && FV_IS(optimizer, OPTIMIZER) &&
             FV_GIVEN(path));
     return fv_checkpoint_read(path, restore, &(restoration){ctx, network, optimizer});

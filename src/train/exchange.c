@@ -2,6 +2,7 @@
 
 #include "core/backward.h"
 #include "core/deltas.h"
+#include "core/floats.h"
 #include "train/replicas.h"
 
 void fv_exchange_free(fv_exchange *x) {
@@ -53,6 +54,7 @@ static fv_status check_unshared(const fv_step *step) {
 }
 
 fv_status fv_step_share(fv_step *step, fv_cluster *cluster) {
+    FV_OWN_FLOATS();
     FV_NEED(FV_IS(cluster, CLUSTER));
     fv_agenda agenda = {.title = "sharing a step"};
     FV_TRY(fv_cluster_meet(cluster, check_unshared(step), agenda, NULL));

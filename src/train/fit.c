@@ -1,6 +1,7 @@
 /* The training loop. */
 #include "train/fit_loop.h"
 
+#include "core/floats.h"
 #include "core/os.h"
 #include "core/random.h"
 #include "train/exchange.h"
@@ -80,7 +81,7 @@ static bool is_over(const fv_fit_loop *l) {
 static fv_status heed_interruption(fv_fit_loop *l, bool has_saved) {
     const fv_fit_options *options = l->options;
     if (!options->is_interrupted || is_over(l)) return FV_OK;
-    bool is_asked = options->is_interrupted(options->user);
+    bool is_asked = FV_CALL_HOST(options->is_interrupted(options->user));
     FV_TRY(fv_cluster_meet(options->cluster, FV_OK, (fv_agenda){.title = "going on"}, &is_asked));
     if (!is_asked) return FV_OK;
     const char *path = options->interrupt_checkpoint;
@@ -201,6 +202,7 @@ static fv_status fit(fv_context *ctx, fv_layer *network, fv_data *data,
 }
 
 fv_status fv_fit(fv_context *ctx, fv_layer *network, fv_data *data, const fv_fit_options *options) {
+    FV_OWN_FLOATS();
     bool are_given = (!ctx || FV_IS(ctx, CONTEXT)) && FV_IS(network, LAYER) && FV_IS(data, DATA);
     fv_saved_error cause = fv_error_save();
     fv_fit_options chosen;

@@ -1,5 +1,6 @@
 /* fv_minimize: a descent on the user's objective. */
 #include "core/deltas.h"
+#include "core/floats.h"
 #include "train/batch.h"
 #include "train/descent.h"
 
@@ -32,7 +33,7 @@ static fv_result *call_objective(const problem *p) {
     fv_error_clear();
     int callers_mode = p->ctx->modes->gradients;
     p->ctx->modes->gradients = FV_GRADIENTS_ON;
-    fv_result *loss = p->objective(p->ctx, p->inputs, p->input_count, p->user);
+    fv_result *loss = FV_CALL_HOST(p->objective(p->ctx, p->inputs, p->input_count, p->user));
     p->ctx->modes->gradients = callers_mode;
     if (loss)
         fv_error_restore(&earlier);
@@ -94,6 +95,7 @@ static fv_status descend(problem *p, fv_optimizer *optimizer) {
 
 fv_status fv_minimize(fv_context *ctx, fv_optimizer *optimizer, fv_objective objective,
                       void *user) {
+    FV_OWN_FLOATS();
     FV_NEED((!ctx || FV_IS(ctx, CONTEXT)) && FV_IS(optimizer, OPTIMIZER) && FV_GIVEN(objective));
     if (!fv_optimizer_searches(optimizer))
         return fv_fail(FV_ERROR_OPTION, "fv_minimize needs an lbfgs or qqn optimizer, got %s",

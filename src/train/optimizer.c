@@ -1,6 +1,8 @@
 /* Making optimizers, and their options. */
 #include "train/optimizer.h"
 
+#include "core/floats.h"
+
 #define METHODS "sgd|adam|adamw|rmsprop|adagrad|lbfgs|qqn"
 #define READINGS "step|skipped_steps|loss_scale|current_lr"
 #define SEARCH_READINGS "step|evaluations|loss"
@@ -142,6 +144,7 @@ static fv_status set_loss_scale(fv_optimizer *optimizer, double scale) {
 /* Takes on settings that were read from `given`, with the groups and schedule that it names. */
 static fv_status adopt(fv_optimizer *optimizer, fv_optimizer_settings settings,
                        const cJSON *given) {
+    FV_OWN_FLOATS();
     const cJSON *schedule = fv_json_get(given, "schedule"), *groups = fv_json_get(given, "groups");
     FV_TRY(fv_rule_check(&settings.rule));
     FV_TRY(check_search(&settings.search));
@@ -321,6 +324,7 @@ static fv_status take_reading(const fv_optimizer *optimizer, int reading, double
 
 fv_status fv_optimizer_get_number(const fv_optimizer *optimizer, const char *option,
                                   double *value) {
+    FV_OWN_FLOATS();
     FV_NEED(FV_IS(optimizer, OPTIMIZER) && FV_GIVEN(option) && FV_GIVEN(value));
     const char *readings = fv_optimizer_searches(optimizer) ? SEARCH_READINGS : READINGS;
     int reading = fv_word_index(readings, option), method = optimizer->settings.policy.method;

@@ -1,4 +1,5 @@
 /* A model's answers for a data set, as CSV in the terms of its meta. */
+#include "core/floats.h"
 #include "core/options.h"
 #include "core/transfer.h"
 #include "image/image.h"
@@ -183,6 +184,7 @@ static fv_status write_all(writer *w, const char *options) {
 }
 
 fv_buffer *fv_predict_csv(fv_context *ctx, fv_layer *model, fv_data *data, const char *options) {
+    FV_OWN_FLOATS();
     if ((ctx && !FV_IS(ctx, CONTEXT)) || !FV_IS(model, LAYER) || !FV_IS(data, DATA)) return NULL;
     __attribute__((cleanup(free_writer))) writer w = {
         .ctx = fv_context_or_weights(ctx, model, fv_host_device()), .model = model, .data = data};

@@ -1,6 +1,7 @@
 /* The totals stay on the device, since a language model's logits are too large to fetch. */
 #include "train/score.h"
 
+#include "core/floats.h"
 #include "core/ops.h"
 #include "layers/tree.h"
 
@@ -143,6 +144,7 @@ fv_status fv_score_batches(const fv_batches *batches, fv_layer *network, fv_laye
 
 fv_status fv_score(fv_context *ctx, fv_layer *network, fv_layer *loss, fv_data *data, int64_t batch,
                    double *mean_loss, double *accuracy) {
+    FV_OWN_FLOATS();
     FV_NEED((!ctx || FV_IS(ctx, CONTEXT)) && FV_IS(network, LAYER) &&
             ((!loss && !mean_loss) || FV_IS(loss, LAYER)) && FV_IS(data, DATA));
     if (batch < 1)

@@ -1,6 +1,7 @@
 #include "train/step.h"
 
 #include "core/deltas.h"
+#include "core/floats.h"
 #include "core/recording.h"
 #include "layers/tree.h"
 #include "train/exchange.h"
@@ -189,6 +190,7 @@ static fv_status admit(fv_step *step, fv_tensor *const *batch, int count, const 
 }
 
 fv_status fv_step_run(fv_step *step, fv_tensor *const *batch, int count) {
+    FV_OWN_FLOATS();
     FV_NEED(FV_IS(step, STEP));
     fv_status status = admit(step, batch, count, __func__);
     if (step->exchange) return run_jointly(step, status, batch, count);
@@ -199,12 +201,14 @@ fv_status fv_step_run(fv_step *step, fv_tensor *const *batch, int count) {
 }
 
 fv_status fv_step_accumulate(fv_step *step, fv_tensor *const *batch, int count) {
+    FV_OWN_FLOATS();
     FV_NEED(FV_IS(step, STEP));
     FV_TRY(admit(step, batch, count, __func__));
     return accumulate(step, batch, count);
 }
 
 fv_status fv_step_update(fv_step *step) {
+    FV_OWN_FLOATS();
     FV_NEED(FV_IS(step, STEP));
     if (step->exchange) return run_jointly(step, drop_spoilt(step), NULL, 0);
     FV_TRY(drop_spoilt(step));
@@ -218,6 +222,7 @@ fv_status fv_step_collect_loss(fv_step *step, double *totals) {
 }
 
 fv_status fv_step_loss(fv_step *step, double *loss) {
+    FV_OWN_FLOATS();
     FV_NEED(FV_IS(step, STEP) && FV_GIVEN(loss));
     double totals[FV_STEP_TOTALS] = {0};
     FV_TRY(fv_step_collect_loss(step, totals));

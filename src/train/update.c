@@ -2,6 +2,7 @@
 #include "train/optimizer.h"
 
 #include "core/deltas.h"
+#include "core/floats.h"
 #include "core/profiler.h"
 #include "core/tape.h"
 
@@ -166,6 +167,7 @@ fv_status fv_optimizer_apply(fv_optimizer *optimizer, fv_context *ctx, fv_tensor
 }
 
 fv_status fv_optimizer_step(fv_optimizer *optimizer, fv_deltas *deltas) {
+    FV_OWN_FLOATS();
     FV_NEED(FV_IS(optimizer, OPTIMIZER) && FV_IS(deltas, DELTAS));
     FV_TRY(fv_optimizer_check_steps(optimizer));
     FV_TRY(fv_optimizer_check_current(optimizer));

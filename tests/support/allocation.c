@@ -1,5 +1,5 @@
 /* Failing each allocation in turn: the library's own, and cJSON's. */
-#include "support/test.h"
+#include "support/allocation.h"
 
 #include <cjson/cJSON.h>
 #include <errno.h>
@@ -9,10 +9,11 @@ static struct {
     atomic_llong made, live;
     int64_t failing; /* the number of the first allocation that fails */
     bool lasting;
+    int spared; /* the depth of the scopes in which none is counted or fails */
 } faults;
 
 static void *allocate(size_t bytes) {
-    int64_t number = atomic_fetch_add(&faults.made, 1);
+    int64_t number = faults.spared ? -1 : atomic_fetch_add(&faults.made, 1);
     if (number == faults.failing || (faults.lasting && number > faults.failing)) {
         errno = ENOMEM;
         return NULL;
@@ -36,9 +37,25 @@ static void release_for_library(void *memory, void *user) {
     release(memory);
 }
 
-static void fail_in_turn(fv_status (*job)(void), bool lasting, const char *file, int line) {
-    faults.lasting = lasting;
-    for (faults.failing = 0;; faults.failing++) {
+int test_begin_sparing(void) {
+    return faults.spared++;
+}
+
+void test_end_sparing(const int *depth) {
+    faults.spared = *depth;
+}
+
+bool test_end_allocation_failures(void) {
+    faults.lasting = false;
+    return atomic_load(&faults.made) > faults.failing;
+}
+
+/* Returns the number of runs that met a failure. */
+static int64_t fail_in_turn(fv_status (*job)(void), bool lasting, int stride, const char *file,
+                            int line) {
+    int64_t failures = 0;
+    for (faults.failing = lasting ? stride / 2 : 0;; faults.failing += stride, failures++) {
+        faults.lasting = lasting;
         atomic_store(&faults.made, 0);
         fv_error_clear();
         fv_status status = job();
@@ -49,22 +66,27 @@ static void fail_in_turn(fv_status (*job)(void), bool lasting, const char *file,
                          "with allocation %lld failing%s: status %d, %lld blocks leaked",
                          (long long)faults.failing, lasting ? ", and all after it" : "",
                          (int)status, leaked))
-            return;
-        if (!met_failure) break;
+            return failures;
+        if (!met_failure) return failures;
     }
-    test_assert(faults.failing > 0, file, line, "the job allocates nothing");
 }
 
-void test_fail_each_allocation(fv_status (*job)(void), const char *file, int line) {
+int64_t test_fail_some_allocations(fv_status (*job)(void), int stride, const char *file, int line) {
     fv_allocator allocator = {sizeof allocator, allocate_for_library, release_for_library, NULL};
     if (!test_assert(fv_set_allocator(&allocator) == FV_OK, file, line,
                      "the allocator cannot be set"))
-        return;
+        return 0;
     cJSON_InitHooks(&(cJSON_Hooks){allocate, release});
-    fail_in_turn(job, false, file, line);
-    fail_in_turn(job, true, file, line);
+    int64_t failures = fail_in_turn(job, false, stride, file, line);
+    failures += fail_in_turn(job, true, stride, file, line);
     cJSON_InitHooks(NULL);
     faults.lasting = false;
     faults.failing = -1;
     fv_set_allocator(NULL);
+    return failures;
+}
+
+void test_fail_each_allocation(fv_status (*job)(void), const char *file, int line) {
+    test_assert(test_fail_some_allocations(job, 1, file, line) > 0, file, line,
+                "the job met no failure");
 }

@@ -5,23 +5,28 @@
 
 static atomic_llong allocations, locks;
 
+/* Relaxed, or it would order the threads and hide their races from ThreadSanitizer. */
+static void count_one(atomic_llong *counter) {
+    atomic_fetch_add_explicit(counter, 1, memory_order_relaxed);
+}
+
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses the names */
 void *__real_malloc(size_t bytes);
 void *__real_calloc(size_t count, size_t size);
 int __real_pthread_mutex_lock(pthread_mutex_t *mutex);
 
 void *__wrap_malloc(size_t bytes) {
-    atomic_fetch_add(&allocations, 1);
+    count_one(&allocations);
     return __real_malloc(bytes);
 }
 
 void *__wrap_calloc(size_t count, size_t size) {
-    atomic_fetch_add(&allocations, 1);
+    count_one(&allocations);
     return __real_calloc(count, size);
 }
 
 int __wrap_pthread_mutex_lock(pthread_mutex_t *mutex) {
-    atomic_fetch_add(&locks, 1);
+    count_one(&locks);
     return __real_pthread_mutex_lock(mutex);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */

@@ -1,0 +1,45 @@
+/* The floating-point environment. The library computes in the default one: rounding to nearest,
+ * with denormal numbers and no traps. The host gets its own back, flags included, and its callbacks
+ * run in it. Where the host's is the default, all this costs two reads of a register. */
+#ifndef FV_CORE_FLOATS_H
+#define FV_CORE_FLOATS_H
+
+#include <fenv.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct fv_floats {
+    bool has_switched;
+    uint64_t flags;          /* if it has not */
+    fenv_t hosts;            /* if it has */
+    struct fv_floats *outer; /* the switch that was in force */
+} fv_floats;
+
+fv_floats *fv_floats_enter(fv_floats *scope);
+void fv_floats_leave(fv_floats *const *scope);
+
+/* Until the scope ends. Every way from the public API to arithmetic, or to a conversion of numbers
+ * to or from text, must pass one. */
+#define FV_OWN_FLOATS()                                                                            \
+    fv_floats floats_;                                                                             \
+    __attribute__((cleanup(fv_floats_leave), unused)) fv_floats *const own_floats_ =               \
+        fv_floats_enter(&floats_)
+
+fv_floats *fv_floats_suspend(void);
+void fv_floats_resume(fv_floats *const *suspended);
+
+/* Makes a call, in the host's environment if the function is the host's. */
+#define FV_CALL_HOST_IF(is_hosts, call)                                                            \
+    __extension__({                                                                                \
+        __attribute__((cleanup(fv_floats_resume), unused)) fv_floats *const suspended_ =           \
+            (is_hosts) ? fv_floats_suspend() : (fv_floats *)0;                                     \
+        call;                                                                                      \
+    })
+#define FV_CALL_HOST(call) FV_CALL_HOST_IF(true, call)
+
+/* A flag of a layer class, which fv_register_layer sets; and a call of one of its functions. */
+#define FV_LAYER_OF_THE_HOST (1U << 31)
+#define FV_CALL_CLASS(class, call)                                                                 \
+    FV_CALL_HOST_IF((class)->flags &FV_LAYER_OF_THE_HOST, (class)->call)
+
+#endif
