@@ -3,6 +3,7 @@
 
 #include "cluster/mpi.h"
 #include "core/cgroup.h"
+#include "core/floats.h"
 #include "core/options.h"
 #include "core/os.h"
 
@@ -55,6 +56,7 @@ static fv_status connect_ranks(fv_cluster *cluster) {
 }
 
 fv_cluster *fv_cluster_join(const char *options) {
+    FV_OWN_FLOATS();
     FV_SCOPED fv_cluster *cluster = fv_object_new(FV_TYPE_CLUSTER, sizeof *cluster, destroy);
     if (!cluster || fv_mpi_enter(&cluster->is_in_job) != FV_OK) return NULL;
     cluster->size = 1;

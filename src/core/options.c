@@ -233,10 +233,12 @@ fv_status fv_option_set_text(const fv_option *option, const char *text, void *se
     return FV_OK;
 }
 
-bool fv_option_is_default(const fv_option *option, const void *settings) {
+bool fv_option_is_default(const fv_option *option, const void *settings, bool *has_failed) {
     field initial;
-    return option->initial && read_field_text(option, option->initial, &initial) == FV_OK &&
-           equals(option, settings, &initial);
+    if (!option->initial) return false;
+    fv_status status = read_field_text(option, option->initial, &initial);
+    *has_failed |= status == FV_ERROR_MEMORY;
+    return status == FV_OK && equals(option, settings, &initial);
 }
 
 fv_status fv_options_check(const fv_option *table, size_t settings_size) {

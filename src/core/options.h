@@ -49,6 +49,8 @@ void fv_option_print(fv_buffer *out, const fv_option *option, const void *settin
 fv_short_text fv_option_text(const fv_option *option, const void *settings, bool as_json);
 
 fv_status fv_option_number(const fv_option *option, const void *settings, double *value);
-bool fv_option_is_default(const fv_option *option, const void *settings);
+
+/* Sets `*has_failed` if there is no memory to tell. */
+bool fv_option_is_default(const fv_option *option, const void *settings, bool *has_failed);
 
 #endif

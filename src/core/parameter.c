@@ -43,8 +43,12 @@ fv_tensor *fv_parameter_initial(const fv_parameter *parameter, fv_context *ctx) 
     return fv_arranged(NULL, value, parameter->dtype, fv_parameter_layout(parameter));
 }
 
-/* Takes a first value, unless another thread has been faster, and lends the one that stays. */
-static fv_tensor *offer(fv_parameter *parameter, fv_tensor *value) {
+fv_tensor *fv_parameter_first_value(const fv_parameter *parameter, fv_context *ctx) {
+    FV_SCOPED fv_tensor *initial = fv_parameter_initial(parameter, ctx);
+    return fv_converted(ctx, initial, parameter->dtype);
+}
+
+fv_tensor *fv_parameter_offer(fv_parameter *parameter, fv_tensor *value) {
     fv_tensor *present = NULL;
     value->storage->holds_indices = fv_holds_indices(parameter);
     if (atomic_compare_exchange_strong(&parameter->value, &present, value)) return value;
@@ -56,9 +60,8 @@ fv_tensor *fv_parameter_value(fv_parameter *parameter, fv_context *ctx) {
     fv_tensor *present = atomic_load(&parameter->value);
     if (present) return present;
     int64_t draws = ctx->host_draws;
-    FV_SCOPED fv_tensor *initial = fv_parameter_initial(parameter, ctx);
-    fv_tensor *value = fv_converted(ctx, initial, parameter->dtype);
-    if (value) return offer(parameter, value);
+    fv_tensor *value = fv_parameter_first_value(parameter, ctx);
+    if (value) return fv_parameter_offer(parameter, value);
     ctx->host_draws = draws; /* so that a second try draws the same */
     return NULL;
 }

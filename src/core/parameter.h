@@ -37,6 +37,12 @@ fv_layout fv_parameter_layout(const fv_parameter *parameter);
 /* Returns an initial value, made on the host from the context's next draw. */
 fv_tensor *fv_parameter_initial(const fv_parameter *parameter, fv_context *ctx);
 
+/* The same on the context's device. */
+fv_tensor *fv_parameter_first_value(const fv_parameter *parameter, fv_context *ctx);
+
+/* Takes a first value, unless another thread has been faster, and lends the one that stays. */
+fv_tensor *fv_parameter_offer(fv_parameter *parameter, fv_tensor *value);
+
 /* Lends the value, first making one on the context's device if there is none. Threads may race. */
 fv_tensor *fv_parameter_value(fv_parameter *parameter, fv_context *ctx);
 

@@ -3,6 +3,7 @@
 #ifndef FV_CUDNN_CUDA_GPU_H
 #define FV_CUDNN_CUDA_GPU_H
 
+#include "core/floats.h"
 #include "cudnn/libraries.h"
 #include "gpu/gpu.h"
 
@@ -49,6 +50,7 @@ static inline fv_cuda_queue *fv_cuda_queue_of(const fv_context *ctx) {
 
 /* Makes the GPU's context current until the scope ends, and then puts the host's back. */
 #define FV_ON_GPU(device)                                                                          \
+    FV_OWN_FLOATS();                                                                               \
     __attribute__((cleanup(fv_cuda_leave), unused)) bool entered = fv_cuda_enter(device)
 bool fv_cuda_enter(fv_device *device);
 void fv_cuda_leave(const bool *entered);

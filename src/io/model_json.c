@@ -17,7 +17,7 @@ static void print_value_name(fv_buffer *out, const fv_graph *network, int value,
 
 static void print_options(fv_buffer *out, const fv_layer *layer) {
     for (const fv_option *option = layer->class->options; option && option->name; option++) {
-        if (fv_option_is_default(option, layer->settings->values)) continue;
+        if (fv_option_is_default(option, layer->settings->values, &out->failed)) continue;
         fv_buffer_print(out, ", ");
         fv_json_print_string(out, option->name);
         fv_buffer_print(out, ": ");

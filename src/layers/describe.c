@@ -26,7 +26,7 @@ static fv_status measure_row(fv_layer *layer, const fv_path *path, void *state) 
 void fv_print_options(fv_buffer *text, const fv_option *table, const void *settings,
                       const char **separator) {
     for (const fv_option *option = table; option && option->name; option++) {
-        if (fv_option_is_default(option, settings)) continue;
+        if (fv_option_is_default(option, settings, &text->failed)) continue;
         fv_buffer_print(text, "%s%s=", *separator, option->name);
         fv_option_print(text, option, settings, false);
         *separator = ", ";

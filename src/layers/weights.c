@@ -70,14 +70,33 @@ fv_device *fv_device_of_values(const fv_dict *parameters) {
     return fv_host_device();
 }
 
+/* To all that lack one or to none, so that a second try draws the same. They are only offered,
+ * since another thread may have made its own meanwhile, and be using those. */
+static fv_status give_first_values(const fv_dict *parameters, fv_context *ctx) {
+    int64_t count = fv_dict_count(parameters), draws = ctx->host_draws;
+    FV_SCOPED_MEMORY fv_tensor **values = fv_alloc_zeros((size_t)count, sizeof(fv_tensor *));
+    FV_NEED(values);
+    for (int64_t i = 0; i < count; i++) {
+        const fv_parameter *parameter = fv_dict_at(parameters, i);
+        if (fv_parameter_tensor(parameter)) continue;
+        if ((values[i] = fv_parameter_first_value(parameter, ctx))) continue;
+        fv_unref_all(values, count);
+        ctx->host_draws = draws;
+        return fv_failure();
+    }
+    for (int64_t i = 0; i < count; i++)
+        if (values[i]) fv_parameter_offer(fv_dict_at(parameters, i), values[i]);
+    return FV_OK;
+}
+
 fv_status fv_ensure_values(const fv_dict *parameters) {
     FV_NEED(parameters);
-    FV_SCOPED fv_context *ctx = NULL;
     for (int64_t i = 0; i < fv_dict_count(parameters); i++) {
         if (fv_parameter_tensor(fv_dict_at(parameters, i))) continue;
-        if (!ctx) FV_TRY(fv_check_room(parameters, fv_device_of_values(parameters)));
-        if (!ctx) ctx = fv_context_on(fv_device_of_values(parameters));
-        FV_NEED(ctx && fv_parameter_value(fv_dict_at(parameters, i), ctx));
+        FV_TRY(fv_check_room(parameters, fv_device_of_values(parameters)));
+        FV_SCOPED fv_context *ctx = fv_context_on(fv_device_of_values(parameters));
+        FV_NEED(ctx);
+        return give_first_values(parameters, ctx);
     }
     return FV_OK;
 }
@@ -117,14 +136,12 @@ static fv_status make_moved(fv_parameter *parameter, const char *name, void *ctx
     return FV_OK;
 }
 
-/* First values are made as an evaluation makes them, since another thread may be in one. */
 fv_status fv_to(fv_layer *layer, fv_context *ctx) {
     FV_NEED(FV_IS(layer, LAYER) && FV_IS(ctx, CONTEXT));
     FV_SCOPED fv_dict *parameters = fv_named_parameters(layer, NULL);
     FV_NEED(parameters);
     FV_TRY(fv_check_room(parameters, ctx->device));
-    for (int64_t i = 0; i < fv_dict_count(parameters); i++)
-        FV_NEED(fv_parameter_value(fv_dict_at(parameters, i), ctx));
+    FV_TRY(give_first_values(parameters, ctx));
     return fv_replace_values(parameters, make_moved, ctx);
 }
 

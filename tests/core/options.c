@@ -36,7 +36,7 @@ TEST(options_that_are_left_out_get_their_defaults) {
     EXPECT(s.flag && s.count == 3 && s.rate == 0.5 && s.colour == 0 && s.pair[1] == 0);
     EXPECT(s.betas[1] == 2 && s.list.rank == 0);
     for (const fv_option *option = table; option->name; option++)
-        EXPECT(fv_option_is_default(option, &s));
+        EXPECT(fv_option_is_default(option, &s, &(bool){false}));
 }
 
 TEST(every_kind_of_option_is_read_from_text) {

@@ -243,16 +243,20 @@ DEVICE_TEST(each_allocation_fails_in_the_life_of_each_small_model) {
     const char *const types[] = {FV_BUILT_IN_LAYERS(X)};
 #undef X
     plan.checkpoint = unsynced_path("checkpoint.safetensors");
-    bool is_whole = test_is_thorough() && !test_on_gpu();
-    int64_t failures = disturb("batch_norm", is_whole ? 1 : test_on_gpu() ? 23 : 7);
-    uint64_t seed = 1;
-    for (int i = 0; !test_on_gpu() && i < (is_whole ? FV_LENGTH(types) : 3); i++) {
-        const char *type =
-            types[is_whole ? (uint64_t)i : next_random_bits(&seed) % FV_LENGTH(types)];
-        if (strcmp(type, "batch_norm") != 0) failures += disturb(type, is_whole ? 1 : 7);
+    int64_t failures = 0;
+    if (test_on_gpu()) {
+        failures += disturb("batch_norm", 23);
+    } else if (test_is_thorough()) {
+        for (int i = 0; i < FV_LENGTH(types); i++) failures += disturb(types[i], 1);
+        printf("%lld runs met a failure\n", (long long)failures);
+    } else {
+        /* These two have running statistics, and weights that are drawn on first use. */
+        failures += disturb("batch_norm", 7) + disturb("attention", 7);
+        uint64_t seed = 1;
+        for (int i = 0; i < 3; i++)
+            failures += disturb(types[next_random_bits(&seed) % FV_LENGTH(types)], 7);
     }
     EXPECT(failures > 100);
-    if (is_whole) printf("%lld runs met a failure\n", (long long)failures);
 }
 
 static tour files;
