@@ -5,17 +5,34 @@
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 
-enum { FLAG_BITS = 0x3F, DEFAULT_CONTROL = 0x1F80 };
+enum { FLAG_BITS = 0x3F, DEFAULT_CONTROL = 0x1F80, X87_SHIFT = 8 };
+
+/* The x87 has flags of its own, which the C library and drivers may raise. */
+static unsigned x87_flags(void) {
+    uint16_t status;
+    __asm__ volatile("fnstsw %0" : "=a"(status));
+    return status & FLAG_BITS;
+}
+
+static void set_x87_flags(unsigned flags) {
+    struct {
+        uint32_t control, status, rest[5];
+    } state;
+    __asm__ volatile("fnstenv %0" : "=m"(state));
+    state.status = (state.status & ~(unsigned)FLAG_BITS) | flags;
+    __asm__ volatile("fldenv %0" : : "m"(state));
+}
 
 static bool is_default(uint64_t *flags) {
     unsigned state = _mm_getcsr();
-    *flags = state & FLAG_BITS;
-    return state - *flags == DEFAULT_CONTROL;
+    *flags = (state & FLAG_BITS) | x87_flags() << X87_SHIFT;
+    return (state & ~(unsigned)FLAG_BITS) == DEFAULT_CONTROL;
 }
 
 static void restore_flags(uint64_t flags) {
-    unsigned state = _mm_getcsr();
-    if ((state & FLAG_BITS) != flags) _mm_setcsr((state & ~(unsigned)FLAG_BITS) | (unsigned)flags);
+    unsigned state = _mm_getcsr(), restored = (state & ~(unsigned)FLAG_BITS) | (flags & FLAG_BITS);
+    if (state != restored) _mm_setcsr(restored);
+    if (x87_flags() != flags >> X87_SHIFT) set_x87_flags((unsigned)(flags >> X87_SHIFT));
 }
 #elif defined(__aarch64__)
 static bool is_default(uint64_t *flags) {

@@ -1,6 +1,6 @@
 /* The floating-point environment. The library computes in the default one: rounding to nearest,
  * with denormal numbers and no traps. The host gets its own back, flags included, and its callbacks
- * run in it. Where the host's is the default, all this costs two reads of a register. */
+ * run in it. Where the host's is the default, all this costs a few reads of registers. */
 #ifndef FV_CORE_FLOATS_H
 #define FV_CORE_FLOATS_H
 

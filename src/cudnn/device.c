@@ -94,9 +94,8 @@ void fv_cuda_leave(const bool *entered) {
 
 /* The driver comes first, so that a machine with no GPU never loads the large libraries. */
 static fv_status count_gpus(int *count) {
-    static atomic_llong owner;
     FV_TRY(fv_load_library(FV_DRIVER));
-    FV_TRY(fv_claim_driver(&owner));
+    FV_TRY(fv_claim_driver());
     FV_TRY(FV_CALL_DRIVER(cuInit, 0));
     FV_TRY(FV_CALL_DRIVER(cuDeviceGetCount, count));
     if (*count == 0) return fv_fail(FV_ERROR_DEVICE, "the driver finds no GPU");

@@ -8,10 +8,11 @@ static fv_status refuse(void) {
                                     "parent had started it: use device=cpu, or exec first");
 }
 
-fv_status fv_claim_driver(atomic_llong *owner) {
+fv_status fv_claim_driver(void) {
+    static atomic_llong owner;
     long long first = 0, process = fv_os_process_id();
-    return atomic_compare_exchange_strong(owner, &first, process) || first == process ? FV_OK
-                                                                                      : refuse();
+    return atomic_compare_exchange_strong(&owner, &first, process) || first == process ? FV_OK
+                                                                                       : refuse();
 }
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"

@@ -5,9 +5,9 @@
 
 #include "gpu/gpu.h"
 
-/* Comes before the first call to a driver, and fails if a parent process has made that. `owner` is
- * the driver's own variable, and starts as 0. */
-fv_status fv_claim_driver(atomic_llong *owner);
+/* Comes before any call to a driver, and fails if a parent process has started one. It does not
+ * matter which, since NVIDIA's OpenCL is its CUDA driver too. */
+fv_status fv_claim_driver(void);
 
 /* In a forked child, work on this GPU will fail, and releasing its objects leave the driver alone.
  */

@@ -83,9 +83,8 @@ static void add_devices(listing *list, const cl_platform_id *platforms, cl_uint 
 }
 
 static fv_status list_devices(listing *list) {
-    static atomic_llong owner;
     FV_TRY(fv_load_opencl());
-    FV_TRY(fv_claim_driver(&owner));
+    FV_TRY(fv_claim_driver());
     cl_platform_id platforms[MAX_PLATFORMS];
     cl_uint count = 0;
     if (fv_cl.clGetPlatformIDs(MAX_PLATFORMS, platforms, &count) != CL_SUCCESS) count = 0;

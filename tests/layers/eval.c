@@ -120,43 +120,6 @@ DEVICE_TEST(threads_with_their_own_contexts_share_one_network) {
     }
 }
 
-typedef struct loner {
-    int64_t side;
-    float weight;
-    bool errs, sound;
-} loner;
-
-static void *convolve_alone(void *argument) {
-    loner *l = argument;
-    FV_SCOPED fv_context *ctx = test_context(NULL);
-    FV_SCOPED fv_layer *conv = fv_conv2d(1, 1, 3, "bias=false");
-    FV_SCOPED fv_dict *weights = fv_layer_parameters(conv);
-    float taps[9], ones[81], output[49];
-    for (int i = 0; i < FV_LENGTH(taps); i++) taps[i] = l->weight;
-    for (int i = 0; i < FV_LENGTH(ones); i++) ones[i] = 1;
-    fv_tensor *weight = fv_parameter_tensor(fv_dict_parameter(weights, "weight"));
-    l->sound = fv_tensor_write(weight, FV_F32, taps, 9) == FV_OK && fv_to(conv, ctx) == FV_OK;
-    fv_error_clear();
-    for (int round = 0; l->sound && round < 1000; round++) {
-        if (l->errs) fv_predict(ctx, conv, ones, FV_SHAPE(1, 2, 3, 3), output, 49);
-        fv_shape shape = FV_SHAPE(1, 1, l->side, l->side);
-        l->sound = fv_predict(ctx, conv, ones, shape, output, 49) == FV_OK &&
-                   fv_error_code() == (l->errs ? FV_ERROR_SHAPE : FV_OK);
-        for (int i = 0; l->sound && i < (l->side - 2) * (l->side - 2); i++)
-            l->sound = output[i] == 9 * l->weight;
-    }
-    return NULL;
-}
-
-DEVICE_TEST(threads_with_their_own_networks_share_no_numbers_and_no_errors) {
-    loner loners[] = {{4, 1, .errs = true}, {9, 2, .errs = false}};
-    pthread_t threads[2];
-    for (int i = 0; i < 2; i++)
-        REQUIRE(fv_os_start_thread(&threads[i], convolve_alone, &loners[i]));
-    for (int i = 0; i < 2; i++) fv_os_join_thread(threads[i]);
-    EXPECT(loners[0].sound && loners[1].sound);
-}
-
 static void *live_and_die(void *argument) {
     worker *w = argument;
     FV_SCOPED fv_context *ctx = fv_context_new("device=cpu, threads=2, training=true");

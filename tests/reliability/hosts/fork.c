@@ -194,7 +194,6 @@ static bool is_refused_the_gpu(void *self) {
 }
 
 KERNEL_TEST(a_child_gets_errors_from_its_parents_gpu_and_goes_on_with_the_cpu) {
-    fv_unref(fv_context_new("device=auto")); /* or the child could start another driver */
     __attribute__((cleanup(release_scene)))
     scene s = {test_context(NULL), .network = fv_layer_new("prelu", NULL)};
     FV_SCOPED fv_layer *loss = fv_mse_loss(NULL);

@@ -4,6 +4,7 @@
 
 #include "reliability/hosts/tour.h"
 
+#include "core/floats.h"
 #include "core/os.h"
 #include "core/table.h"
 #include "cpu/denormals.h"
@@ -205,4 +206,14 @@ TEST(the_cpus_threads_take_nothing_from_the_hosts_floating_point_state) {
     fesetenv(FE_DFL_ENV);
     REQUIRE(actual && expected);
     EXPECT(memcmp(fv_tensor_data(actual), fv_tensor_data(expected), sizeof(float) << 21) == 0);
+}
+
+/* On x86 the C library raises some of them in the x87, and others in the vector unit. */
+TEST(every_flag_that_is_raised_inside_is_lowered_again) {
+    fesetenv(FE_DFL_ENV);
+    {
+        FV_OWN_FLOATS();
+        feraiseexcept(FE_ALL_EXCEPT);
+    }
+    EXPECT(fetestexcept(FE_ALL_EXCEPT) == 0);
 }

@@ -187,6 +187,7 @@ static fv_status convolve_ones(worker *w) {
     FV_TRY(fv_to(layer, ctx));
     FV_TRY(fv_tensor_write(fv_parameter_tensor(fv_layer_parameter(layer, "weight")), FV_F32,
                            weights, 9));
+    fv_error_clear();
     for (int round = 0; round < 1000; round++) {
         FV_TRY(fv_predict(ctx, layer, ones, FV_SHAPE(1, 1, side, side), output, 49));
         for (int i = 0; i < (side - 2) * (side - 2); i++)

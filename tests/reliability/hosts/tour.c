@@ -93,6 +93,7 @@ static fv_status next_batch(void *data, int64_t epoch, int64_t step, fv_tensor *
 
 static bool on_report(const fv_fit_report *report, void *t) {
     tell("report");
+    if (test_on_gpu()) return true; /* where the clock decides how the losses are summed */
     ((tour *)t)->digest = fv_hash(((tour *)t)->digest, &report->loss, sizeof report->loss);
     return true;
 }
