@@ -106,7 +106,7 @@ TEST(a_long_chain_needs_no_deep_stack) {
         "java.SqActivationLayer") "}, 'links': {" links "}, 'head': '" head "'")
 
 TEST(a_nested_network_is_read_once_however_its_nodes_link_it) {
-    enum { DEPTH = 40 };
+    enum { DEPTH = 21 }; /* one pass then runs millions of layers */
     FV_SCOPED fv_buffer *text = fv_buffer_new();
     for (int i = 0; i < DEPTH; i++)
         fv_buffer_print(

@@ -1,5 +1,5 @@
 /* Files that are over a limit, or whose header promises more than they hold, are refused within a
- * second and 100 MB. */
+ * second and 100 MB. Only the long form judges the time. */
 #include "image/pictures.h"
 #include "io/arrays.h"
 #include "io/mindseye/models.h"
@@ -49,7 +49,7 @@ static void expect_outcome(loader load, const char *path, fv_status code, const 
     size_t peak = test_metered_peak();
     test_stop_meter();
     if (words)
-        test_assert(seconds < 1 && peak < 100000000, __FILE__, line,
+        test_assert((seconds < 1 || !test_is_thorough()) && peak < 100000000, __FILE__, line,
                     "the refusal takes %.2f s and %zu bytes", seconds, peak);
 }
 
