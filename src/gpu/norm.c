@@ -66,7 +66,7 @@ fv_status fv_gpu_moments(fv_context *ctx, const fv_op *op) {
     fv_row_plan pairs = fv_rows_of(fv_count(op->outputs[0]), c.plan.group_size * c.plan.part_count);
     return FV_LAUNCH(ctx, &c.program, "join_moments", fv_groups_for(pairs.count * pairs.team),
                      FV_ARGUMENT(c.plan), FV_ARGUMENT(pairs), FV_POINTER(op->outputs[0]),
-                     FV_POINTER(op->outputs[1]), FV_POINTER(partial));
+                     FV_POINTER(op->outputs[1]), FV_POINTER(partial), INPUT(X));
 }
 
 fv_status fv_gpu_norm_sums(fv_context *ctx, const fv_op *op) {

@@ -56,14 +56,23 @@ SHARED_FUNCTION void store_pair(fv_column_plan plan, region all, GLOBAL real *pa
     partial[1] = second;
 }
 
+/* `channel` counts through all images. */
+SHARED_FUNCTION real first_value(fv_column_plan plan, GLOBAL const vector *x, position channel) {
+    position channels = (position)plan.channels, image = channel / channels;
+    position index = image * (position)plan.rows * channels + channel % channels;
+    return WIDEN(ELEMENT, ((GLOBAL const ELEMENT *)x)[index]);
+}
+
 /* Leaves a mean, and the sum of squares about it. A thread sums distances from its own first row,
- * and threads are joined by the distances between their means, so that nothing cancels. */
+ * and threads are joined by the distances between their means, so that nothing cancels. Means are
+ * kept as distances from their group's first value, so that one far from 0 is rounded only once. */
 KERNEL void moments(fv_column_plan plan, GLOBAL real *partial, GLOBAL const vector *x) {
     AWAIT_EARLIER_KERNELS();
     LOCAL_ARRAY real means[FV_GROUP_SIZE * WIDTH], squares[FV_GROUP_SIZE * WIDTH];
     region all = region_of(plan);
     walk own = down_column(plan, all);
     vector origin = x[own.base + (own.first < own.end ? own.first : 0) * own.pitch];
+    vector top = x[own.base + all.image * (position)plan.rows * own.pitch];
     real sum[WIDTH] = {0}, square[WIDTH] = {0};
     position seen = 0;
     EACH (BATCH(own)) {
@@ -80,12 +89,15 @@ KERNEL void moments(fv_column_plan plan, GLOBAL real *partial, GLOBAL const vect
     }
     EACH (LANE(lane)) {
         real shift = sum[lane] / (real)(seen ? seen : 1), rest = square[lane] - shift * sum[lane];
-        means[THREAD * WIDTH + lane] = VALUE(origin, lane) + shift;
+        means[THREAD * WIDTH + lane] = (VALUE(origin, lane) - VALUE(top, lane)) + shift;
         squares[THREAD * WIDTH + lane] = rest < 0 ? 0 : rest;
     }
     BARRIER();
     if (!joins_channel(plan, all)) return;
 
+    position channel = all.image * (position)plan.channels + all.first_channel + THREAD;
+    position leader = channel - channel % (position)plan.group_size;
+    real lead = first_value(plan, x, channel) - first_value(plan, x, leader);
     int levels = all.length < all.depth ? (int)all.length : all.depth, pitch = all.span * WIDTH;
     position whole = all.length / all.depth, extra = all.length % all.depth;
     real shift = 0, total = 0;
@@ -96,12 +108,13 @@ KERNEL void moments(fv_column_plan plan, GLOBAL real *partial, GLOBAL const vect
         real gap = means[level * pitch + THREAD] - mean;
         total += squares[level * pitch + THREAD] + (real)(whole + (level < extra)) * gap * gap;
     }
-    store_pair(plan, all, partial, mean, total);
+    store_pair(plan, all, partial, lead + mean, total);
 }
 
 /* A row of `pairs` has the parts of all of one group's channels. */
 KERNEL void join_moments(fv_column_plan plan, fv_row_plan pairs, GLOBAL real *means,
-                         GLOBAL real *variances, GLOBAL const real *partial) {
+                         GLOBAL real *variances, GLOBAL const real *partial,
+                         GLOBAL const vector *x) {
     AWAIT_EARLIER_KERNELS();
     LOCAL_ARRAY real scratch[FV_GROUP_SIZE];
     walk own = along_row(pairs);
@@ -117,7 +130,7 @@ KERNEL void join_moments(fv_column_plan plan, fv_row_plan pairs, GLOBAL real *me
     }
     total = adjacent_sum(scratch, total, (int)pairs.team);
     if (!leads(own)) return;
-    means[row_of(pairs)] = mean;
+    means[row_of(pairs)] = first_value(plan, x, row_of(pairs) * (position)plan.group_size) + mean;
     variances[row_of(pairs)] = total / count;
 }
 

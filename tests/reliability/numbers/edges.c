@@ -184,8 +184,8 @@ static fv_status move_far(fv_tensor **noise, const type_limits *type) {
 typedef struct far_case {
     const char *type, *options, *shapes;
     int far_inputs; /* the first so many */
-    bool
-        reads_output; /* on the way back, so that its last bit near 1 is left in a small gradient */
+    /* On the way back, so that its last bit near 1 is left in a small gradient. */
+    bool reads_output;
 } far_case;
 
 static fv_status try_far(const far_case *c, const type_limits *type) {

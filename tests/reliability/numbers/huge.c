@@ -97,8 +97,9 @@ static fv_status repeat_first_block(fv_context *ctx, fv_tensor *batch) {
     return FV_OK;
 }
 
-static fv_tensor *small_batch(const probing *p, fv_dtype dtype, fv_shape shape, fv_layout layout) {
-    FV_SCOPED fv_tensor *noise = test_noise(FV_BF16, shape, shape.rank);
+static fv_tensor *small_batch(const probing *p, fv_dtype dtype, fv_shape shape, fv_layout layout,
+                              int seed) {
+    FV_SCOPED fv_tensor *noise = test_noise(FV_BF16, shape, seed);
     FV_SCOPED fv_tensor *batch = fv_copied(p->ctx, noise, dtype, layout);
     FV_SCOPED fv_tensor *blank = block_of(batch, BLANK);
     if (!blank) return NULL;
@@ -135,7 +136,7 @@ static fv_status probe_pass(fv_dict *outcome, const probing *p, fv_layer *net, f
     FV_SCOPED fv_deltas *deltas = fv_deltas_new();
     FV_NEED(y && deltas && outcome);
     fv_tensor *output = fv_result_tensor(y);
-    if (!*dy) FV_NEED(*dy = small_batch(p, output->dtype, output->shape, fv_layout_of(output)));
+    if (!*dy) FV_NEED(*dy = small_batch(p, output->dtype, output->shape, fv_layout_of(output), 2));
     FV_TRY(add_probes(outcome, p, output, "output"));
     FV_SCOPED fv_tensor *gradient = huge_batch(p, *dy);
     FV_NEED(gradient);
@@ -163,7 +164,7 @@ static fv_status compare_with_small(fv_context *ctx, const huge_case *c) {
     bool is_image = input.shape.rank == 4 && !strstr(c->layers, "attention");
     FV_SCOPED fv_tensor *dy = NULL,
                         *x = small_batch(&small, input.dtype, input.shape,
-                                         is_image ? fv_channels_last(4) : fv_row_major());
+                                         is_image ? fv_channels_last(4) : fv_row_major(), 1);
     FV_SCOPED fv_dict *expected = fv_dict_new(), *actual = fv_dict_new();
     FV_NEED(x);
     FV_TRY(probe_pass(expected, &small, net, x, &dy));
