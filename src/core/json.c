@@ -73,17 +73,14 @@ cJSON *fv_json_parse(const char *text, size_t size) {
     static fv_lock lock = FV_LOCK(FV_FORK_RESETS); /* each parse writes a cJSON global */
     if (memchr(text, '\0', size))
         return FV_FAIL_NULL(FV_ERROR_FORMAT, "it is not JSON in UTF-8: it holds a zero byte");
+    if (fv_json_check_syntax(text, CJSON_NESTING_LIMIT) != FV_OK) return NULL;
     fv_lock_take(&lock);
     void *locale = fv_os_enter_c_locale();
-    errno = 0;
     cJSON *tree = cJSON_ParseWithLengthOpts(text, size + 1, NULL, true);
-    bool out_of_memory = errno == ENOMEM;
     fv_os_leave_c_locale(locale);
     fv_lock_release(&lock);
     if (tree) return checked_object(tree, text);
-    if (out_of_memory) return FV_FAIL_NULL(FV_ERROR_MEMORY, "out of memory while parsing JSON");
-    fv_json_fail_syntax(text, CJSON_NESTING_LIMIT);
-    return NULL;
+    return FV_FAIL_NULL(FV_ERROR_MEMORY, "out of memory while parsing JSON");
 }
 
 cJSON *fv_json_parse_typed(const char *text, char **tidy) {

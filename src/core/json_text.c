@@ -66,12 +66,13 @@ const char *fv_json_find_value(const char *text, int64_t number) {
 typedef struct reader {
     const char *at;
     int levels_left;
+    char cause[64]; /* of a fault that names a byte */
 } reader;
 
 static const char TOO_DEEP[] = "", TRUNCATED[] = "it is truncated, or lacks a closing bracket";
 
 static char peek(reader *r) {
-    while (*r->at && (unsigned char)*r->at <= ' ') r->at++; /* as cJSON does */
+    while (is_space(*r->at)) r->at++;
     return *r->at;
 }
 
@@ -81,8 +82,22 @@ static bool accept(reader *r, char wanted) {
     return is_there;
 }
 
+/* The bytes of the character that starts here; 0 if it may not stand in a text as it is. */
+static int plain_length(const char *at) {
+    return (unsigned char)*at < ' ' ? 0 : (unsigned char)*at < 0x80 ? 1 : fv_utf8_length(at);
+}
+
+static const char *misplaced_byte(reader *r) {
+    unsigned byte = (unsigned char)*r->at;
+    snprintf(r->cause, sizeof r->cause,
+             byte < ' ' ? "the control character \\u%04x must be escaped, in a string"
+                        : FV_NOT_UTF8,
+             byte);
+    return r->cause;
+}
+
 /* Names the habits of other languages and of word processors. */
-static const char *unexpected(const reader *r, const char *expected) {
+static const char *unexpected(reader *r, const char *expected) {
     static const char *const habits[][2] = {
         {"'|\xe2\x80\x98|\xe2\x80\x9c|\xe2\x80\x9d|\xe2\x80\x9e",
          "text goes in plain double quotes"},
@@ -92,6 +107,7 @@ static const char *unexpected(const reader *r, const char *expected) {
         {"\xe2\x88\x92|\xe2\x80\x93", "a minus sign is a plain hyphen"},
         {"/*", "this comment is not closed, or not allowed here"}};
     if (!*r->at) return TRUNCATED;
+    if (!plain_length(r->at)) return misplaced_byte(r);
     for (int i = 0; i < FV_LENGTH(habits); i++) {
         fv_short_text start;
         for (int j = 0; *(start = fv_word_at(habits[i][0], j)).text; j++) {
@@ -116,39 +132,57 @@ static long escaped_unit(const char *at) {
     return unit;
 }
 
+static const char *read_escape(reader *r) {
+    long unit = escaped_unit(r->at);
+    if (unit < 0 && !strchr("\"\\/bfnrt", r->at[1]))
+        return "a backslash must be doubled, unless it starts an escape";
+    bool is_pair = unit >> 10 == 0x36 && escaped_unit(r->at + 6) >> 10 == 0x37;
+    if (unit >> 11 == 0x1b && !is_pair) return "this is half of a surrogate pair";
+    r->at += is_pair ? 12 : 2;
+    return NULL;
+}
+
 static const char *read_string(reader *r) {
-    const char *start = r->at++;
-    while (*(r->at += strcspn(r->at, "\"\\\r\n")) == '\\' && r->at[1]) {
-        long unit = escaped_unit(r->at);
-        if (unit < 0 && !strchr("\"\\/bfnrt", r->at[1]))
-            return "a backslash must be doubled, unless it starts an escape";
-        bool is_pair = unit >> 10 == 0x36 && escaped_unit(r->at + 6) >> 10 == 0x37;
-        if (unit >> 11 == 0x1b && !is_pair) return "this is half of a surrogate pair";
-        r->at += is_pair ? 12 : 2;
+    const char *start = r->at, *at = start + 1;
+    for (int length;;) {
+        while (*at != '"' && *at != '\\' && (length = plain_length(at))) at += length;
+        r->at = at;
+        if (*at != '\\' || !at[1]) break;
+        const char *fault = read_escape(r);
+        if (fault) return fault;
+        at = r->at;
     }
-    if (*r->at++ == '"') return NULL;
-    r->at = start;
-    return "this text is truncated, or lacks its closing quote";
+    if (!strchr("\"\\\r\n", *at)) return misplaced_byte(r);
+    r->at = *at == '"' ? at + 1 : start;
+    return *at == '"' ? NULL : "this text is truncated, or lacks its closing quote on this line";
+}
+
+static const char *read_number(reader *r) {
+    const char *first = r->at + (*r->at == '-'), *end = first + strspn(first, DIGITS);
+    if (*end == '.' && (end == first || !strspn(end + 1, DIGITS)))
+        return "a number needs a digit on each side of its point";
+    if (end == first) return unexpected(r, "expected a value; text goes in double quotes");
+    if (*first == '0' && end - first > 1) return "a number may not have a leading zero";
+    if (*end == '.') end += 1 + strspn(end + 1, DIGITS);
+    if (*end == 'e' || *end == 'E') {
+        const char *exponent = end + 1 + (end[1] == '+' || end[1] == '-');
+        if (strspn(exponent, DIGITS)) end = exponent + strspn(exponent, DIGITS);
+    }
+    if (strspn(end, "eExX.")) return "expected a decimal number";
+    if (end - r->at > LONGEST_NUMBER) return "a number may have at most 63 characters";
+    r->at = end;
+    return NULL;
 }
 
 static const char *read_scalar(reader *r) {
     static const char *const words[] = {"true", "false", "null"};
     for (int i = 0; i < FV_LENGTH(words); i++) {
-        if (!fv_starts_with(r->at, words[i])) continue;
+        if (*r->at != *words[i] || !fv_starts_with(r->at, words[i])) continue;
         r->at += strlen(words[i]);
         return NULL;
     }
-    if (!strpbrk(r->at, ",]}")) return TRUNCATED;
-    if (*r->at == '.') return "a number needs a digit on each side of its point";
-    if (!strspn(r->at + (*r->at == '-'), DIGITS "."))
-        return unexpected(r, "expected a value; text goes in double quotes");
-    const char *end;
-    fv_read_number(r->at, &end);
-    if (end - r->at > LONGEST_NUMBER) return "a number may have at most 63 characters";
-    if (end == r->at || strspn(r->at, DIGITS "+-.eE") < (size_t)(end - r->at))
-        return "expected a decimal number";
-    r->at = end;
-    return NULL;
+    const char *fault = read_number(r);
+    return fault && !strpbrk(r->at, ",]}") ? TRUNCATED : fault;
 }
 
 static const char *read_key(reader *r) {
@@ -176,23 +210,31 @@ static const char *read_value(reader *r) {
     return NULL;
 }
 
-void fv_json_fail_syntax(const char *text, int most_depth) {
+/* The text at a fault, or before it if the fault is a byte that cannot be shown. */
+static fv_short_text quotation(const char *at, fv_place place) {
     enum { MOST_QUOTED = 24 };
-    reader r = {first_token(text), most_depth};
-    if (!*r.at) {
-        fv_fail(FV_ERROR_FORMAT, "it is empty");
-        return;
-    }
+    const char *start = at, *end = at;
+    while (end - at < MOST_QUOTED && plain_length(end)) end += plain_length(end);
+    if (end == at && *at) start -= FV_MIN(place.column - 1, MOST_QUOTED);
+    while (start < at && (fv_is_continuation(*start) || *start == ' ')) start++;
+    fv_short_text quoted = {""};
+    if (start < end)
+        snprintf(quoted.text, sizeof quoted.text, ", %s `%.*s`", start < at ? "after" : "near",
+                 (int)(end - start), start);
+    return quoted;
+}
+
+fv_status fv_json_check_syntax(const char *text, int most_depth) {
+    reader r = {.at = first_token(text), .levels_left = most_depth};
+    if (!*r.at) return fv_fail(FV_ERROR_FORMAT, "it is empty");
     const char *fault = read_value(&r);
-    if (!fault) fault = peek(&r) ? "the JSON has ended before this" : "it cannot be parsed";
+    if (!fault && !peek(&r)) return FV_OK;
     fv_place place = fv_place_in(text, r.at);
-    size_t quoted = FV_MIN(strcspn(r.at, "\r\n"), MOST_QUOTED);
-    while (quoted > 0 && fv_is_continuation(r.at[quoted])) quoted--;
     if (fault == TOO_DEEP)
-        fv_fail(FV_ERROR_FORMAT, "the JSON is nested more than %d deep at line %lld, column %lld",
-                most_depth, place.line, place.column);
-    else
-        fv_fail(FV_ERROR_FORMAT, "invalid JSON at line %lld, column %lld%s%.*s%s: %s", place.line,
-                place.column, quoted ? ", near `" : "", (int)quoted, r.at, quoted ? "`" : "",
-                fault);
+        return fv_fail(FV_ERROR_FORMAT,
+                       "the JSON is nested more than %d deep at line %lld, column %lld", most_depth,
+                       place.line, place.column);
+    return fv_fail(FV_ERROR_FORMAT, "invalid JSON at line %lld, column %lld%s: %s", place.line,
+                   place.column, quotation(r.at, place).text,
+                   fault ? fault : "the JSON has ended before this");
 }

@@ -16,7 +16,8 @@ size_t fv_json_tidy(char *text);
 /* Where a value, or its key, starts. Values are numbered from 0 in the order that they start. */
 const char *fv_json_find_value(const char *text, int64_t number);
 
-/* Fails with the place and cause of the first fault in text that cJSON has refused. */
-void fv_json_fail_syntax(const char *text, int most_depth);
+/* Fails with the place and cause of the first fault against RFC 8259. cJSON names no cause, and
+ * lets through what other readers refuse, which a model would keep and save again. */
+fv_status fv_json_check_syntax(const char *text, int most_depth);
 
 #endif

@@ -121,6 +121,28 @@ void fv_guess_words(fv_guess *guess, const char *words) {
     for (; *words; words = next_word(words)) fv_guess_consider(guess, words, strcspn(words, "|"));
 }
 
+int fv_utf8_length(const char *at) {
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    uint32_t code = (unsigned char)*at;
+    if (code < 0x80) return 1;
+    if (code < 0xc0 || code > 0xf7) return 0;
+    int length = 2 + (code >= 0xe0) + (code >= 0xf0);
+    code &= 0x7fu >> length;
+    for (int i = 1; i < length; i++) {
+        if (!fv_is_continuation(at[i])) return 0;
+        code = code << 6 | ((unsigned char)at[i] & 0x3f);
+    }
+    bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
+    return code >= least[length] && code <= 0x10ffff && !is_surrogate ? length : 0;
+}
+
+fv_status fv_check_utf8(const char *text) {
+    for (int length; *text; text += length)
+        if (!(length = fv_utf8_length(text)))
+            return fv_fail(FV_ERROR_FORMAT, FV_NOT_UTF8, (unsigned char)*text);
+    return FV_OK;
+}
+
 fv_place fv_place_in(const char *text, const char *at) {
     fv_place place = {1, 1};
     if (fv_starts_with(text, FV_BYTE_ORDER_MARK)) text += strlen(FV_BYTE_ORDER_MARK);

@@ -50,6 +50,12 @@ static inline bool fv_is_continuation(char byte) {
     return ((unsigned char)byte & 0xc0) == 0x80;
 }
 
+/* The bytes of one character; 0 if they are not UTF-8. */
+int fv_utf8_length(const char *at);
+
+#define FV_NOT_UTF8 "the byte 0x%02x is not UTF-8"
+fv_status fv_check_utf8(const char *text);
+
 /* Where a byte is in a text, as an editor shows it: both count from 1, and columns characters. */
 typedef struct fv_place {
     long long line, column;

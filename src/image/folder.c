@@ -5,7 +5,6 @@
 #include "image/image.h"
 #include "io/data.h"
 #include "io/stream.h"
-#include "io/strict_json.h"
 
 #include <stdlib.h>
 

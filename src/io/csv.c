@@ -1,9 +1,9 @@
 #include "io/csv.h"
 
+#include "core/text.h"
 #include "io/csv_number.h"
 #include "io/encoding.h"
 #include "io/foreign.h"
-#include "io/strict_json.h"
 
 #include <string.h>
 

@@ -1,7 +1,6 @@
 #include "io/encoding.h"
 
 #include "core/text.h"
-#include "io/strict_json.h"
 
 #include <string.h>
 

@@ -1,5 +1,6 @@
 /* Loading a model, or its weights alone, from any format. */
 #include "core/floats.h"
+#include "core/json.h"
 #include "core/json_text.h"
 #include "io/assign.h"
 #include "io/encoding.h"
@@ -9,7 +10,6 @@
 #include "io/mindseye/mindseye.h"
 #include "io/model_json.h"
 #include "io/safetensors.h"
-#include "io/strict_json.h"
 #include "layers/build.h"
 
 #include <fovea/io.h>
@@ -71,14 +71,14 @@ static fv_status read_text(const fv_reader *reader, char **text, size_t *size) {
 
 static cJSON *parse_model(const char *text, size_t size) {
     fv_saved_error before = fv_error_save();
-    cJSON *model = fv_json_parse_strictly(text, size);
+    cJSON *model = fv_json_parse(text, size);
     if (model || fv_error_code() == FV_ERROR_MEMORY || !fv_mindseye_may_have_written(text))
         return model;
     fv_error_restore(&before);
     model = fv_mindseye_parse(text, size);
     if (!model || fv_mindseye_recognises(model)) return model;
     cJSON_Delete(model);
-    return fv_json_parse_strictly(text, size);
+    return fv_json_parse(text, size);
 }
 
 /* What has been read of a file. */
@@ -157,7 +157,7 @@ static fv_layer *build_from_metadata(const fv_catalog *catalog) {
     if (!text)
         return FV_FAIL_NULL(FV_ERROR_FORMAT,
                             "it holds tensors but no model: its metadata has no key \"fovea\"");
-    FV_SCOPED_JSON cJSON *model = fv_json_parse_strictly(text, strlen(text));
+    FV_SCOPED_JSON cJSON *model = fv_json_parse(text, strlen(text));
     if (!model) fv_fail_within("the model in its metadata");
     if (!model || check_version(fv_json_get(model, "fovea")) != FV_OK) return NULL;
     if (fv_json_get(model, "weights"))

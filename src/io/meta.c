@@ -1,6 +1,6 @@
 /* A model's `meta`, kept as text so that its numbers keep every digit. */
+#include "core/json.h"
 #include "core/layer.h"
-#include "io/strict_json.h"
 
 #include <fovea/io.h>
 
@@ -9,7 +9,7 @@ const char *fv_layer_meta(const fv_layer *layer) {
 }
 
 static fv_status check_object(const char *json, size_t size) {
-    FV_SCOPED_JSON cJSON *object = fv_json_parse_strictly(json, size);
+    FV_SCOPED_JSON cJSON *object = fv_json_parse(json, size);
     FV_NEED(object);
     return FV_OK;
 }

@@ -1,9 +1,9 @@
 #include "io/npy.h"
 
+#include "core/text.h"
 #include "core/transfer.h"
 #include "io/encoding.h"
 #include "io/foreign.h"
-#include "io/strict_json.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 #include "io/safetensors.h"
 
+#include "core/json.h"
 #include "core/transfer.h"
 #include "io/foreign.h"
-#include "io/strict_json.h"
 
 #include <fovea/io.h>
 
@@ -117,8 +117,7 @@ fv_status fv_safetensors_open(fv_catalog *catalog, const fv_reader *reader) {
     FV_TRY(read_header_size(reader, &header_size));
     FV_SCOPED_MEMORY char *header = fv_reader_text(reader, LENGTH_SIZE, header_size);
     FV_NEED(header);
-    *catalog =
-        (fv_catalog){fv_json_parse_strictly(header, header_size), reader, .read = read_tensor};
+    *catalog = (fv_catalog){fv_json_parse(header, header_size), reader, .read = read_tensor};
     if (!catalog->tree) return fv_fail_within("its header");
 
     uint64_t data_start = LENGTH_SIZE + header_size;

@@ -2,12 +2,12 @@
 #include "io/save.h"
 
 #include "core/floats.h"
+#include "core/json.h"
 #include "io/c_source.h"
 #include "io/json_weights.h"
 #include "io/mindseye/mindseye.h"
 #include "io/model_json.h"
 #include "io/safetensors.h"
-#include "io/strict_json.h"
 #include "layers/build.h"
 
 #include <fovea/io.h>
@@ -17,7 +17,7 @@
 static fv_buffer *loadable_json(const fv_layer *layer) {
     FV_SCOPED fv_buffer *text = fv_model_json(layer);
     if (!text) return NULL;
-    FV_SCOPED_JSON cJSON *model = fv_json_parse_strictly(text->data, text->size);
+    FV_SCOPED_JSON cJSON *model = fv_json_parse(text->data, text->size);
     FV_SCOPED fv_layer *again = model ? fv_layer_from_model(model) : NULL;
     if (again) return fv_steal(&text);
     if (fv_error_code() != FV_ERROR_MEMORY) fv_fail_within("it would not load again");

@@ -1,6 +1,6 @@
 #include "io/stored.h"
 
-#include "io/strict_json.h"
+#include "core/json.h"
 
 #include <fovea/layer.h>
 

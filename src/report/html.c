@@ -1,7 +1,7 @@
 #include "report/html.h"
 
 #include "core/os.h"
-#include "io/strict_json.h"
+#include "core/text.h"
 
 #include <stdarg.h>
 #include <stdlib.h>

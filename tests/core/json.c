@@ -9,6 +9,10 @@ TEST(bad_json_is_refused_with_its_cause) {
                               {"{\"a\": 1,\n \"b\": nope}", "line 2, column 7"},
                               {"{\"a\": [1,\n]}", "line 2, column 1, near `]}`: a comma may not"},
                               {"{\"a\": 1} x", "invalid JSON"},
+                              {"{\"a\": 01}", "leading zero"},
+                              {"{\"a\": 1.}", "each side of its point"},
+                              {"{\"a\": 1e}", "decimal number"},
+                              {"{\"a\": \"\xe9\"}", "the byte 0xe9 is not UTF-8"},
                               {"{\"a\": [{\"b\": 1, \"b\": 2}]}", "the key \"b\" is repeated"}};
     for (int i = 0; i < FV_LENGTH(cases); i++)
         EXPECT_NULL(fv_json_parse(cases[i][0], strlen(cases[i][0])), FV_ERROR_FORMAT, cases[i][1]);

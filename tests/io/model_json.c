@@ -158,10 +158,10 @@ TEST(meta_that_other_readers_would_refuse_is_refused) {
         {"\"\xed\xa0\x80\"", "0xed is not UTF-8"},     /* a surrogate */
         {"\"\xf4\x90\x80\x80\"", "0xf4 is not UTF-8"}, /* past the last character */
         {"\"\xe2\x82\"", "0xe2 is not UTF-8"},
-        {"\"two\nlines\"", "\\u000a must be escaped"},
+        {"\"two\nlines\"", "lacks its closing quote on this line"},
         {"\f1", "\\u000c must be escaped"},
         {"\"C:\\users\"", "invalid JSON"},
-        {"[1,\n 01]", "line 2, column 2, after ``: a number may not have a leading zero"},
+        {"[1,\n 01]", "line 2, column 2, near `01]}`: a number may not have a leading zero"},
         {"1.", "a digit on each side"},
         {"1.e5", "a digit on each side"},
         {"-.5", "a digit on each side"}};

@@ -1,8 +1,8 @@
+#include "core/json.h"
 #include "io/foreign.h"
 #include "io/limits.h"
 #include "io/mindseye/mindseye.h"
 #include "io/mindseye/read.h"
-#include "io/strict_json.h"
 #include "layers/weights.h"
 
 #include <string.h>
