@@ -1,6 +1,6 @@
 /* Prints the speed of one core in GFLOP/s: its multiply-adds alone, Fovea's micro-kernel, Fovea's
- * whole matrix product, and OpenBLAS's if that is installed. FOVEA_CPU_KERNELS picks the kernels.
- */
+ * whole matrix product, and OpenBLAS's if that is installed. FOVEA_CPU_KERNELS picks the
+ * kernels. */
 #include "core/os.h"
 #include "cpu/cpu.h"
 

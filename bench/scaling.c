@@ -12,6 +12,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 enum { WIDTH = 2, DEPTH = 50, MOST_SIZES = 8, ITEM_BYTES = 64, HEADER_BYTES = 16 };
 
@@ -330,6 +333,9 @@ static int check(const struct kind *kind, int smallest, int largest, bool is_tim
 }
 
 int main(int argc, char **argv) {
+#ifdef __GLIBC__ /* or only the largest size would pay for fresh pages */
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+#endif
     bool is_timed = argc < 2 || strcmp(argv[1], "--counts") != 0;
     char **words = argv + 1 + !is_timed;
     int smallest = words[0] ? atoi(words[0]) : 1000, largest = !words[0]  ? 100000

@@ -60,7 +60,7 @@ static fv_status add_labels(workload *w, const fv_spec *inputs) {
 static fv_status prepare(workload *w, const arguments *args) {
     NEED(w->ctx = open_context_in(w->cluster, args, NULL));
     NEED(w->model = load_model(args, w->ctx));
-    int count = fv_random_inputs(w->ctx, w->model, args->shapes, w->batch);
+    int count = fv_random_inputs(w->ctx, w->model, args->shapes, w->batch, FV_MAX_CHECK_INPUTS);
     NEED(count >= 0);
     w->input_count = count;
     fv_spec inputs[FV_MAX_CHECK_INPUTS];

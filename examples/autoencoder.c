@@ -55,8 +55,8 @@ static void learn_and_restore(fv_context *ctx) {
                                 fv_formula("-(1 + t) * log(1.0001 + y) - (1 - t) * log(1.0001 - y)",
                                            "inputs=[y, t], from=[output, clean]"),
                                 fv_reduce(FV_MEAN_OF, NULL));
-    /* Each number of the code sums 4096 weights, so at the decoder's rate it would soon saturate.
-     */
+    /* Each number of the code sums 4096 weights, so at the decoder's rate it would soon
+     * saturate. */
     fv_optimizer *optimizer = fv_adam(net, "lr=0.1, groups=[{match=encoder, lr=0.00003}],"
                                            "schedule={type=cosine, total_steps=3000}");
     fv_step *step = fv_step_new(ctx, net, loss, optimizer);

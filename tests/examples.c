@@ -36,8 +36,8 @@ static double error_between(sheet s, int row, int picture, int clean_picture) {
     return sum / (SIDE * SIDE);
 }
 
-/* Each must come out nearer to its own clean picture than the noisy one was, or than to any other.
- */
+/* Each must come out nearer to its own clean picture than the noisy one was, or than to any
+ * other. */
 static void expect_restored(const char *name, sheet s) {
     FV_SCOPED fv_tensor *image = fv_image_load(test_path(name), "channels=1");
     REQUIRE_OK(fv_tensor_read(image, FV_F32, s, sizeof(sheet) / sizeof(float)));

@@ -36,9 +36,10 @@ FV_API fv_status fv_check_and_report(fv_context *ctx, fv_layer *layer, const cha
 
 /* Fills `inputs` with new random tensors that the layer accepts, on the context's device: normal
  * noise, or valid integers where it wants those. Returns how many, at most FV_MAX_CHECK_INPUTS, or
- * -1 if the shapes do not fit. `shapes` is as for fv_check; `ctx` must not be NULL. */
+ * -1 if the shapes do not fit or are more than `capacity`. `shapes` is as for fv_check; `ctx` must
+ * not be NULL. */
 FV_API int fv_random_inputs(fv_context *ctx, const fv_layer *layer, const char *shapes,
-                            fv_tensor **inputs);
+                            fv_tensor **inputs, int capacity);
 
 FV_END_C
 

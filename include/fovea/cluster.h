@@ -29,9 +29,10 @@ FV_API int fv_cluster_size(const fv_cluster *cluster);
  * unless the options or the environment name a GPU's number or the threads. */
 FV_API fv_context *fv_cluster_context(const fv_cluster *cluster, const char *options);
 
-/* Joint: takes the outcome of work that each rank did alone, and returns the first rank's failure,
- * or FV_OK if there is none. It also ends any other joint call that the other ranks are in, so a
- * program may return from anywhere on a failure, and have every rank call this once at the end. */
+/* Joint: is given the outcome of work that each rank did alone, and returns the first rank's
+ * failure, or FV_OK if there is none. It also ends any other joint call that the other ranks are
+ * in, so a program may return from anywhere on a failure, and have every rank call this once at the
+ * end. */
 FV_API fv_status fv_cluster_agree(fv_cluster *cluster, fv_status status);
 
 /* Joint: replaces each of `count` numbers with its sum over the ranks. */

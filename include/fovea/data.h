@@ -58,7 +58,8 @@ FV_API fv_data_kind fv_data_kind_of(const char *path);
  * from 0. It leaves them all NULL to end the epoch. */
 typedef fv_status (*fv_batch_callback)(void *user, int64_t epoch, int64_t step, fv_tensor **batch);
 
-/* Returns a new data set whose batches, of `count` tensors each, come from a callback. */
+/* Returns a new data set whose batches, of `count` tensors each, come from a callback. `user` must
+ * stay valid while the data set is in use. */
 FV_API fv_data *fv_data_from_callback(int count, fv_batch_callback next, void *user);
 
 /* The number of items; -1 for a callback's data or NULL. */
@@ -74,11 +75,11 @@ FV_API fv_tensor *fv_data_tensor(const fv_data *data, int index);
 FV_API fv_status fv_data_read(fv_context *ctx, const fv_data *data, const int64_t *items,
                               int64_t count, fv_tensor **batch, int tensor_count);
 
-/* Gives two new data sets: a random `fraction` of the items, which the seed picks, and the rest.
- * Each keeps their order. Tensors in memory are copied. Fails, leaving NULLs, if either would be
- * empty, or for a callback's data. */
-FV_API fv_status fv_data_split(fv_data *data, double fraction, int64_t seed, fv_data **training,
-                               fv_data **validation);
+/* Gives two new data sets: `validation` gets a random share of the items, which the seed picks, and
+ * `training` the rest. Each keeps their order. Tensors in memory are copied. Fails, leaving NULLs,
+ * if either would be empty, or for a callback's data. */
+FV_API fv_status fv_data_split(fv_data *data, double validation_share, int64_t seed,
+                               fv_data **training, fv_data **validation);
 
 /* The number of named classes; 0 unless the data came from images, a table or arrays. */
 FV_API int64_t fv_data_class_count(const fv_data *data);

@@ -17,7 +17,7 @@ typedef enum fv_status {
     FV_ERROR_IO = 7,           /* the system could not read or write */
     FV_ERROR_DEVICE = 8,       /* a device is missing or failed */
     FV_ERROR_STATE = 9,        /* a call out of order, such as a second backward pass */
-    FV_ERROR_UNSUPPORTED = 10, /* work that a strict context would have to leave to the CPU */
+    FV_ERROR_UNSUPPORTED = 10, /* this build, device, strict context or format cannot do it */
     FV_ERROR_CHECK = 11,       /* fv_check found a fault */
     FV_ERROR_CLUSTER = 12,     /* MPI is missing or failed, or the ranks do not do the same */
     FV_ERROR_NOT_FINITE = 13,  /* a loss, a weight or a watched layer has a NaN or an infinity */

@@ -53,7 +53,8 @@ typedef struct fv_weight_list {
 } fv_weight_list;
 
 /* One row of an option table, which ends with a NULL name. For the first three kinds, the word null
- * in `allowed` lets null stand for the default. */
+ * in `allowed` lets null stand for the default. As a row of an array it will never gain a member,
+ * and nor will fv_example. */
 typedef struct fv_option {
     const char *name;
     fv_option_kind kind;
@@ -129,16 +130,19 @@ typedef struct fv_layer_class {
 
 /* Makes a class known to fv_layer_new and fv_load for the life of the process. The descriptor is
  * copied; what it points to must stay. Registering the same one again does nothing. Fails if it is
- * incomplete, or another has its type. */
+ * incomplete or has unknown flags, if an option has the name of one that every layer has, if
+ * another class has its type, or after 256 classes. */
 FV_API fv_status fv_register_layer(const fv_layer_class *layer_class);
 
-/* Lends the class at a position among the registered ones; NULL, with no error, past the last. */
+/* Lends the class at a position among the registered ones; NULL, with no error, past the last.
+ * The highest bit of its `flags` is the library's. */
 FV_API const fv_layer_class *fv_registered_layer(int index);
 
 /* Returns a new text: the reference of all registered layers, in Markdown. */
 FV_API fv_buffer *fv_layer_reference(void);
 
-/* Declares the next weight; `flags` are FV_WEIGHT_... Fails for a bad shape or a repeated name. */
+/* Declares the next weight; `flags` are FV_WEIGHT_... Fails for a bad shape, or a name that is
+ * repeated or longer than 47 bytes. */
 FV_API fv_status fv_declare_weight(fv_declaration *declaration, const char *name, fv_shape shape,
                                    fv_init init, double scale, unsigned flags);
 

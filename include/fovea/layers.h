@@ -52,7 +52,7 @@ FV_API fv_layer *fv_gaussian_noise(double deviation, const char *options);
 FV_API fv_layer *fv_dense(int64_t in_features, int64_t out_features, const char *options);
 
 /* The same for a W with only `nonzeros` values, at places drawn from the seed and spread evenly
- * over its rows. fv_sparse_dense_from, in fovea/sparse.h, takes them from a matrix. */
+ * over its rows. fv_sparse_dense_from, in fovea/sparse.h, copies them from a matrix. */
 FV_API fv_layer *fv_sparse_dense(int64_t in_features, int64_t out_features, int64_t nonzeros,
                                  const char *options);
 
@@ -72,7 +72,7 @@ FV_API fv_layer *fv_conv3d(int64_t in_channels, int64_t out_channels, int64_t ke
 FV_API fv_layer *fv_conv_transpose2d(int64_t in_channels, int64_t out_channels, int64_t kernel_size,
                                      const char *options);
 
-/* As fv_conv2d with no bias, but it takes any number of channels that divides `filters`. */
+/* As fv_conv2d with no bias, but it accepts any number of channels that divides `filters`. */
 FV_API fv_layer *fv_filter_bank(int64_t filters, int64_t kernel_size, const char *options);
 
 /* Averages [N, C, H, W] down to a fixed size. For an oblong pass 0 and "output_size=[3, 5]". */
@@ -92,7 +92,7 @@ FV_API fv_layer *fv_crop_or_pad(int64_t size, const char *options);
 FV_API fv_layer *fv_pixel_shuffle(int64_t factor, const char *options);
 FV_API fv_layer *fv_pixel_unshuffle(int64_t factor, const char *options);
 
-/* The first cuts images into tiles that join the batch. The second takes what became of those, and
+/* The first cuts images into tiles that join the batch. The second reads what became of those, and
  * the images, and puts the tiles side by side. */
 FV_API fv_layer *fv_split_tiles(int64_t size, const char *options);
 FV_API fv_layer *fv_join_tiles(int64_t size, const char *options);
@@ -183,7 +183,7 @@ FV_API fv_layer *fv_parameter_layer(fv_shape shape, const char *options);
 /* Inputs: logits with the classes last, and integer labels or probabilities. */
 FV_API fv_layer *fv_cross_entropy(const char *options);
 
-/* Inputs: a prediction and a target of one shape. Every loss also takes a third input, of sample
+/* Inputs: a prediction and a target of one shape. Every loss also accepts a third input, of sample
  * weights, which lines up with the first axes of the unreduced loss and multiplies it. */
 FV_API fv_layer *fv_mse_loss(const char *options);
 FV_API fv_layer *fv_l1_loss(const char *options);

@@ -68,8 +68,8 @@ FV_API fv_result *fv_maths_log_softmax(fv_context *ctx, fv_result *x, int dim);
 FV_API fv_result *fv_maths_activation(fv_context *ctx, fv_result *x, fv_activation_mode mode);
 
 /* Applies any other layer but a network, such as a loss, in the operands' type unless it was given
- * a precision. It takes the layer too. A number stands for a tensor of the first operand's shape.
- */
+ * a precision. It takes the layer too. A number stands for a tensor of the first operand's
+ * shape. */
 FV_API fv_result *fv_maths_apply(fv_context *ctx, fv_layer *layer, fv_result *const *operands,
                                  int count);
 
@@ -82,7 +82,8 @@ typedef fv_result *(*fv_loss_function)(fv_context *ctx, fv_result *const *inputs
 /* Returns a new layer of up to FV_KEEP_SLOTS inputs that calls the function, for fv_step_new or
  * fv_fit. At 16-bit precisions the function gets f32. Gradients reach the inputs alone: it is an
  * error if the function uses trainable weights. Option: `reduction=sum`, if the number is a sum
- * over the batch and not a mean. A model that holds this layer cannot be loaded. */
+ * over the batch and not a mean. `user` must stay valid while the layer, a clone of it or one of
+ * their results is in use. A model that holds this layer cannot be loaded. */
 FV_API fv_layer *fv_custom_loss(fv_loss_function function, void *user, const char *options);
 
 FV_END_C

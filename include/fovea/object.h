@@ -35,8 +35,8 @@ typedef struct fv_allocator {
 } fv_allocator;
 
 /* Routes the library's host memory through a copy of `allocator`; NULL restores malloc. Call it
- * first: it fails with FV_ERROR_STATE while the library holds memory. What other libraries
- * allocate, such as cJSON while it reads options, does not pass through it. */
+ * first: it fails with FV_ERROR_STATE while the library holds memory. What cJSON, libzip,
+ * libjpeg, MPI and the GPUs' libraries allocate does not pass through it. */
 FV_API fv_status fv_set_allocator(const fv_allocator *allocator);
 
 /* Lends a buffer's bytes, which are followed by a NUL so that text can be printed; NULL if

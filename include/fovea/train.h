@@ -69,12 +69,14 @@ typedef struct fv_fit_report {
     bool epoch_finished;
     double loss;           /* the mean over this epoch so far */
     double seconds;        /* since fv_fit began */
-    double lr;             /* of the next step, as the schedule makes it */
+    double lr;             /* of the next step, as the schedule makes it; NaN in a search */
     int64_t skipped_steps; /* of all the optimizer's, for an overflow under loss scaling */
     double validation_loss, validation_accuracy; /* at an epoch's end, as from fv_score; else NaN */
     int64_t best_epoch;                          /* by validation so far; -1 if there is none */
 } fv_fit_report;
 
+/* The defaults of `loss`, `optimizer` and `cluster` are placeholders and not NULL. Only fv_fit and
+ * fv_unref accept them. */
 typedef struct fv_fit_options {
     size_t size;             /* set by fv_fit_defaults, like the defaults in brackets */
     int64_t epochs;          /* (1) */
@@ -90,9 +92,10 @@ typedef struct fv_fit_options {
     int64_t accumulate; /* (1) batches in a step; an epoch's last step may have fewer */
 
     fv_data *validation; /* (NULL) scored at the end of each epoch */
-    int64_t patience; /* (0: off) stops after so many epochs without a better validation score, and
-                         leaves the network with the weights of the best */
-    double min_delta; /* (0) a better score is so by more than this */
+    /* (0: off) stops after so many epochs without a better validation score, and leaves the network
+     * with the weights of the best */
+    int64_t patience;
+    double min_delta;      /* (0) a better score is so by more than this */
     bool best_by_accuracy; /* (false: by the loss) */
 
     const char *checkpoint;   /* (NULL) a .safetensors file to keep the run in; also at its end */

@@ -89,13 +89,18 @@ fv_tensor *fv_random_input(fv_context *ctx, const fv_signature *signature, int i
     return fv_converted(ctx, uniform, spec->dtype);
 }
 
-int fv_random_inputs(fv_context *ctx, const fv_layer *layer, const char *shapes,
-                     fv_tensor **inputs) {
+int fv_random_inputs(fv_context *ctx, const fv_layer *layer, const char *shapes, fv_tensor **inputs,
+                     int capacity) {
     FV_OWN_FLOATS();
     fv_signature signature;
     if (!FV_IS(ctx, CONTEXT) || !FV_IS(layer, LAYER) || !FV_GIVEN(inputs) ||
         fv_signature_find(layer, shapes, &signature) != FV_OK)
         return -1;
+    if (signature.count > capacity) {
+        fv_fail(FV_ERROR_ARGUMENT, "there are %d inputs, but room for %d", signature.count,
+                capacity);
+        return -1;
+    }
     for (int i = 0; i < signature.count; i++) {
         inputs[i] = fv_random_input(ctx, &signature, i, signature.inputs[i].dtype);
         if (inputs[i]) continue;

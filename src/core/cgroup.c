@@ -15,8 +15,8 @@ static bool read_file(const char *folder, const char *name, char *text, size_t c
     return fv_os_read_start(path, text, capacity);
 }
 
-/* Version 2 has "QUOTA PERIOD" in one file, and version 1 a file for each. No limit is "max" or -1.
- */
+/* Version 2 has "QUOTA PERIOD" in one file, and version 1 a file for each. No limit is "max" or
+ * -1. */
 static int limit_in(const char *folder) {
     char text[64], *rest = text;
     if (!read_file(folder, "cpu.max", text, sizeof text) &&

@@ -28,18 +28,13 @@ void fv_floats_leave(fv_floats *const *scope);
 fv_floats *fv_floats_suspend(void);
 void fv_floats_resume(fv_floats *const *suspended);
 
-/* Makes a call, in the host's environment if the function is the host's. */
-#define FV_CALL_HOST_IF(is_hosts, call)                                                            \
+/* Makes a call, in the host's environment if the function is a user's. */
+#define FV_CALL_USER_IF(is_users, call)                                                            \
     __extension__({                                                                                \
         __attribute__((cleanup(fv_floats_resume), unused)) fv_floats *const suspended_ =           \
-            (is_hosts) ? fv_floats_suspend() : (fv_floats *)0;                                     \
+            (is_users) ? fv_floats_suspend() : (fv_floats *)0;                                     \
         call;                                                                                      \
     })
-#define FV_CALL_HOST(call) FV_CALL_HOST_IF(true, call)
-
-/* A flag of a layer class, which fv_register_layer sets; and a call of one of its functions. */
-#define FV_LAYER_OF_THE_HOST (1U << 31)
-#define FV_CALL_CLASS(class, call)                                                                 \
-    FV_CALL_HOST_IF((class)->flags &FV_LAYER_OF_THE_HOST, (class)->call)
+#define FV_CALL_USER(call) FV_CALL_USER_IF(true, call)
 
 #endif

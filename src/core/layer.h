@@ -2,6 +2,7 @@
 #ifndef FV_CORE_LAYER_H
 #define FV_CORE_LAYER_H
 
+#include "core/floats.h"
 #include "core/options.h"
 #include "core/parameter.h"
 
@@ -20,6 +21,11 @@ fv_dtype fv_precision_dtype(fv_precision precision);
 
 /* The plain precision of a floating type; f32 for any other. */
 fv_precision fv_dtype_precision(fv_dtype dtype);
+
+/* The flag that fv_register_layer gives a class; and a call of one of any class's functions. */
+#define FV_LAYER_OF_A_USER (1U << 31)
+#define FV_CALL_CLASS(class, call)                                                                 \
+    FV_CALL_USER_IF(FV_LAYER_OF_A_USER &(class)->flags, (class)->call)
 
 /* A class's settings struct. It never changes, so a result can keep the one it was made with. */
 typedef struct fv_settings {

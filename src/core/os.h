@@ -23,8 +23,8 @@ uint64_t fv_os_memory_size(void);
 int64_t fv_os_process_id(void);
 bool fv_os_is_terminal(FILE *stream);
 
-/* Whether the standard error of the process that started this one is; false if that is not known.
- */
+/* Whether the standard error of the process that started this one is; false if that is not
+ * known. */
 bool fv_os_parent_has_terminal(void);
 
 void fv_os_yield(void);

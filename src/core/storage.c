@@ -17,7 +17,7 @@ static void destroy(void *self) {
     const fv_device_class *class = storage->device->class;
     if (storage->lent) {
         if (class->finish_reading) class->finish_reading(storage);
-        if (storage->release) FV_CALL_HOST(storage->release(storage->user));
+        if (storage->release) FV_CALL_USER(storage->release(storage->user));
     } else if (storage->block) {
         if (class->order) class->order(fv_block_queue(storage->block), storage, true);
         fv_pool_give_back(storage->block);

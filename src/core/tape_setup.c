@@ -18,8 +18,8 @@ static bool varies(const fv_tape *tape, const fv_tape_step *step) {
     return false;
 }
 
-/* A buffer varies if any step that writes it does, so one pass may change what earlier steps are.
- */
+/* A buffer varies if any step that writes it does, so one pass may change what earlier steps
+ * are. */
 static void mark_setup(fv_tape *tape) {
     for (bool has_news = true; has_news;) {
         has_news = false;

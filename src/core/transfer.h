@@ -26,8 +26,8 @@ fv_tensor *fv_as_rows(fv_context *ctx, fv_tensor *tensor);
 /* Fails unless an array of this many values can hold the tensor's. */
 fv_status fv_check_capacity(const fv_tensor *tensor, int64_t capacity);
 
-/* Fails for a tensor over the caller's memory or over checked indices, which must not be written.
- */
+/* Fails for a tensor over the caller's memory or over checked indices, which must not be
+ * written. */
 fv_status fv_check_not_lent(const fv_tensor *tensor);
 
 /* fv_tensor_read and fv_tensor_write on a context, without their checks. */

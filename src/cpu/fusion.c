@@ -22,8 +22,8 @@ static bool same_view(const fv_tensor *a, const fv_tensor *b) {
     return fv_has_spec(a, fv_spec_of(b)) && fv_tensor_same_strides(a, b);
 }
 
-/* The first step from `position` up to `end` that uses the buffer, or that writes it; else `end`.
- */
+/* The first step from `position` up to `end` that uses the buffer, or that writes it; else
+ * `end`. */
 static int next_use(const fv_tape *tape, int position, int end, int buffer, bool only_writes) {
     for (; position < end; position++) {
         const fv_tape_step *step = tape->steps[position];
@@ -44,8 +44,8 @@ typedef struct pair {
     int results;       /* their buffer */
 } pair;
 
-/* Whether the follower turns each result, at `slot`, into one output, and is the last to need it.
- */
+/* Whether the follower turns each result, at `slot`, into one output, and is the last to need
+ * it. */
 static bool follows_by_element(const pair *p, int slot) {
     const fv_tape_step *step = p->follower;
     int output = step->op.input_count;

@@ -79,8 +79,8 @@ static bool is_plain(const map_job *job, strided part) {
     return part.dtype == job->dtype && part.stride == 1;
 }
 
-/* The results are written last, since one may lie over an input. A lone one is made in its place.
- */
+/* The results are written last, since one may lie over an input. A lone one is made in its
+ * place. */
 static void map_run(const map_job *job, run r, char *scratch) {
     const fv_expression *expression = job->op->args;
     const strided out = output_part(job, 0, r);

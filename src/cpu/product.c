@@ -73,8 +73,8 @@ static const char *bias_at(const plan *p, int64_t group, int64_t column) {
     return product->bias ? product->bias + (group * product->columns + column) * p->size : NULL;
 }
 
-/* Packed whole, B is [groups, panels, depth, a tile's columns]. This is a panel's place in bytes.
- */
+/* Packed whole, B is [groups, panels, depth, a tile's columns]. This is a panel's place in
+ * bytes. */
 static int64_t packed_place(const plan *p, int64_t group, int64_t column) {
     int64_t width = fv_round_up(p->product->columns, p->kernels->tile_columns);
     return (group * width + column) * p->product->depth.count * p->size;

@@ -53,8 +53,8 @@ static void run_columns(const void *argument, int64_t task, int thread) {
     job->kernel(&job->operands, task * job->outputs_per_task, (task + 1) * job->outputs_per_task);
 }
 
-/* Every task reads all the indices to find its own columns, so there is one for a thread at most.
- */
+/* Every task reads all the indices to find its own columns, so there is one for a thread at
+ * most. */
 static fv_status share_out_columns(fv_context *ctx, sparse_job *job, int64_t columns) {
     double worthwhile =
         (double)job->operands.nonzeros * (double)job->operands.width / SMALLEST_SHARE;

@@ -86,8 +86,8 @@ static fv_tensor *unfolded(fv_context *ctx, fv_tensor *images, banding b, const 
                                                                            : NULL;
 }
 
-/* Copies `count` whole or partial bands of each filter, from band `first` on, without their zeros.
- */
+/* Copies `count` whole or partial bands of each filter, from band `first` on, without their
+ * zeros. */
 static fv_status fold_back(fv_context *ctx, const fv_tensor *dweight, const fv_tensor *bands,
                            banding b, int64_t first, int64_t count, int64_t length) {
     int64_t filters = dweight->shape.dims[0], band = b.rows * b.run;

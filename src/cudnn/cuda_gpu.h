@@ -55,8 +55,8 @@ static inline fv_cuda_queue *fv_cuda_queue_of(const fv_context *ctx) {
 bool fv_cuda_enter(fv_device *device);
 void fv_cuda_leave(const bool *entered);
 
-/* The two classes, as device.h and gpu.h describe them. These make the context current themselves.
- */
+/* The two classes, as device.h and gpu.h describe them. These make the context current
+ * themselves. */
 fv_status fv_cuda_synchronize(fv_queue *queue);
 void *fv_cuda_allocate(fv_device *device, size_t bytes);
 void fv_cuda_release(fv_device *device, void *handle);

@@ -8,8 +8,8 @@
 typedef struct fv_fuser {
     fv_op_function run_pass, run_led_pass; /* their arguments are an fv_pass and an fv_led_pass */
 
-    /* If the op's kernel can end in a pass, the columns that it sees its first output in; else 0.
-     */
+    /* If the op's kernel can end in a pass, the columns that it sees its first output in; else
+     * 0. */
     int64_t (*columns_led)(const fv_context *ctx, const fv_op *op);
 } fv_fuser;
 

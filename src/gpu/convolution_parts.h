@@ -4,8 +4,8 @@
 
 #include "core/ops.h"
 
-/* Whether it is one of several items, with more than `most` values in one of its images' tensors.
- */
+/* Whether it is one of several items, with more than `most` values in one of its images'
+ * tensors. */
 bool fv_needs_parts(const fv_op *op, int64_t most);
 
 fv_status fv_convolve_in_parts(fv_context *ctx, const fv_op *op, int64_t most);

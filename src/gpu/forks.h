@@ -9,8 +9,8 @@
  * matter which, since NVIDIA's OpenCL is its CUDA driver too. */
 fv_status fv_claim_driver(void);
 
-/* In a forked child, work on this GPU will fail, and releasing its objects leave the driver alone.
- */
+/* In a forked child, work on this GPU will fail, and releasing its objects leave the driver
+ * alone. */
 void fv_gpu_guard_against_forks(fv_gpu *gpu);
 
 #endif

@@ -70,9 +70,7 @@ typedef struct fv_gpu_class {
     void (*unload)(fv_gpu *gpu, void *module);
     fv_status (*launch)(fv_context *ctx, const fv_launching *launching);
 
-    /* The groups of FV_GROUP_SIZE that a multiprocessor holds at once; 0 if there is no such
-     * kernel.
-     */
+    /* The groups of FV_GROUP_SIZE that a multiprocessor holds at once; 0 for no kernel. */
     fv_status (*resident_groups)(fv_gpu *gpu, void *module, const char *kernel, int *count);
 
     /* Queues a copy of row-major f32 [height, width, channels] on the host into a texture, and

@@ -1,5 +1,5 @@
-/* Pooling has a kernel of our own: cuDNN's has no ceil_mode, and its backward pass needs the input.
- */
+/* Pooling has a kernel of our own: cuDNN's has no ceil_mode, and its backward pass needs the
+ * input. */
 #include "gpu/kernels.h"
 
 enum { WORTH_COMPILING = 1 << 18 /* elements, for which a kernel is made for the one window */ };

@@ -1,5 +1,5 @@
-/* Finding the IDX files of one data set by their names, which are those of MNIST with any prefix.
- */
+/* Finding the IDX files of one data set by their names, which are those of MNIST with any
+ * prefix. */
 #ifndef FV_IO_IDX_SET_H
 #define FV_IO_IDX_SET_H
 

@@ -13,7 +13,7 @@ static void destroy(void *self) {
 }
 
 fv_legend *fv_legend_new(void) {
-    FV_SCOPED fv_legend *legend = fv_object_new(FV_TYPE_DATA, sizeof *legend, destroy);
+    FV_SCOPED fv_legend *legend = fv_object_new(FV_TYPE_LEGEND, sizeof *legend, destroy);
     if (legend) legend->meta = fv_buffer_new();
     if (!legend || !legend->meta) return NULL;
     fv_buffer_print(legend->meta, "{");

@@ -5,8 +5,7 @@
 #include "refcount/memory.h"
 
 enum {
-    /* Compressed data that promises more bytes than this is first read through without being kept.
-     */
+    /* Compressed data that promises more bytes is first read through without being kept. */
     FV_TAKEN_ON_TRUST = 64 << 20,
     FV_DEFLATE_BEST_RATIO = 1032,
     FV_ORDINARY_RATIO = 100

@@ -47,8 +47,8 @@ typedef struct fv_catalog {
     fv_tensor *(*read)(const struct fv_catalog *catalog, const fv_stored *stored);
 } fv_catalog;
 
-/* Adds the tensor that a member of a JSON object describes, and lends it until the next is added.
- */
+/* Adds the tensor that a member of a JSON object describes, and lends it until the next is
+ * added. */
 fv_stored *fv_catalog_add(fv_catalog *catalog, const cJSON *entry);
 
 /* NULL, with no error, if there is none of that name. */

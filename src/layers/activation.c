@@ -111,7 +111,7 @@ const fv_layer_class fv_activation_class = {
             FV_OPTION(settings, slope, NUMBER, "0.01", NULL, "of `leaky_relu` below zero"),
             {0}},
     .settings_size = sizeof(settings),
-    .flags = FV_BUILT_IN,
+    .flags = FV_OF_PRIMITIVES,
     .examples = FV_EXAMPLES({"mode=relu", "3,7"}, {"mode=sigmoid, alpha=-2", "2,3,4,5"},
                             {"mode=leaky_relu, slope=-0.5", "19"}, {"mode=gelu", "2,5,3"}),
     .eval = eval,

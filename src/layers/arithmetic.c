@@ -76,7 +76,7 @@ static const fv_example of_two[] = {{"", "3,4 3,4"}, {"", "2,1,4 3,1"}, {0}};
 #define ARITHMETIC_CLASS(name, most, list, sentence)                                               \
     {                                                                                              \
         .size = sizeof(fv_layer_class), .type = #name, .summary = (sentence), .min_inputs = 2,     \
-        .max_inputs = (most), .flags = FV_BUILT_IN, .examples = (list),                            \
+        .max_inputs = (most), .flags = FV_OF_PRIMITIVES, .examples = (list),                       \
         .shape = fv_broadcast_shape, .eval = name##_eval, .accumulate = name##_accumulate,         \
         .mixes_batch = fv_broadcast_mixes_batch                                                    \
     }

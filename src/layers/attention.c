@@ -151,7 +151,7 @@ const fv_layer_class fv_attention_class = {
     .settings_size = sizeof(settings),
     .max_inputs = 2,
     .integer_inputs = 1 << MASK,
-    .flags = FV_BUILT_IN,
+    .flags = FV_OF_PRIMITIVES,
     .examples = FV_EXAMPLES({"embed_dim=6, num_heads=2", "2,5,6"},
                             {"embed_dim=4, num_heads=1, causal=true, bias=false", "3,4,4 3,4"}),
     .declare = declare,

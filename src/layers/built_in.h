@@ -9,7 +9,7 @@
 #include <math.h>
 
 /* Built-in layers are made of primitives alone, so they run on any device and in a graph. */
-#define FV_BUILT_IN (FV_LAYER_ON_DEVICE | FV_LAYER_CAPTURABLE)
+#define FV_OF_PRIMITIVES (FV_LAYER_ON_DEVICE | FV_LAYER_CAPTURABLE)
 
 #define FV_EXAMPLES(...) ((const fv_example[]){__VA_ARGS__, {0}})
 

@@ -85,7 +85,7 @@ const fv_layer_class fv_concat_class = {
     .settings_size = sizeof(settings),
     .max_inputs = -1,
     .integer_inputs = ~0U,
-    .flags = FV_BUILT_IN,
+    .flags = FV_OF_PRIMITIVES,
     .examples = FV_EXAMPLES({"", "2,3,2,2 2,1,2,2 2,4,2,2"}, {"dim=-2", "2,3 1,3"}),
     .shape = shape,
     .eval = eval,

@@ -206,7 +206,7 @@ RULES_FOR(3)
 
 #define CONVOLUTION_CLASS(name, axes)                                                              \
     .size = sizeof(fv_layer_class), .type = (name), .settings_size = sizeof(settings),             \
-    .flags = FV_BUILT_IN, .declare = declare_##axes, .shape = shape_##axes, .eval = eval,          \
+    .flags = FV_OF_PRIMITIVES, .declare = declare_##axes, .shape = shape_##axes, .eval = eval,     \
     .accumulate = accumulate, .flops = flops
 
 // clang-format off

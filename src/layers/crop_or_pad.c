@@ -55,7 +55,7 @@ const fv_layer_class fv_crop_or_pad_class = {
             {0}},
     .settings_size = sizeof(settings),
     .integer_inputs = 1,
-    .flags = FV_BUILT_IN,
+    .flags = FV_OF_PRIMITIVES,
     .examples = FV_EXAMPLES({"size=[2, 7]", "2,3,5,4"},
                             {"size=4, mode=next_multiple, offset=[1, 0]", "2,2,3,5"}),
     .shape = shape,

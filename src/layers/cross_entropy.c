@@ -266,7 +266,7 @@ const fv_layer_class fv_cross_entropy_class = {
     .min_inputs = 2,
     .max_inputs = 3,
     .integer_inputs = 1 << TARGET,
-    .flags = FV_BUILT_IN | FV_LAYER_LOSS,
+    .flags = FV_OF_PRIMITIVES | FV_LAYER_LOSS,
     .examples = FV_EXAMPLES({"", "5,7 5"}, {"ignore_index=1, label_smoothing=0.2", "4,6,3 4,6"},
                             {"reduction=none", "3,2,300 3,2"}, {"reduction=sum", "4 ()"},
                             {"", "3,4 3,4"}, {"label_smoothing=0.1, reduction=none", "2,3,4 2,3,4"},

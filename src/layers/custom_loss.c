@@ -41,7 +41,7 @@ static fv_status call_function(fv_call *call, fv_result **operands) {
     const settings *s = fv_call_settings(call);
     int count = fv_call_input_count(call);
     for (int i = 0; i < count; i++) FV_NEED(operands[i] = operand_of(call, i));
-    FV_SCOPED fv_result *loss = FV_CALL_HOST(s->function(call->ctx, operands, count, s->user));
+    FV_SCOPED fv_result *loss = FV_CALL_USER(s->function(call->ctx, operands, count, s->user));
     FV_NEED(fv_object_is(loss, FV_TYPE_RESULT, "its function", "result"));
     if (fv_count(loss->tensor) != 1)
         return fv_fail(FV_ERROR_SHAPE, "its function must give one number, got shape %s",
@@ -79,7 +79,7 @@ static const fv_layer_class custom_loss_class = {
     .settings_size = sizeof(settings),
     .max_inputs = FV_KEEP_SLOTS,
     .integer_inputs = ~0U,
-    .flags = FV_BUILT_IN | FV_LAYER_LOSS,
+    .flags = FV_OF_PRIMITIVES | FV_LAYER_LOSS,
     .shape = shape,
     .eval = eval,
     .accumulate = accumulate,

@@ -55,7 +55,7 @@ const fv_layer_class fv_dense_class = {
                                              "whether there is a bias"),
                                    {0}},
     .settings_size = sizeof(settings),
-    .flags = FV_BUILT_IN,
+    .flags = FV_OF_PRIMITIVES,
     .examples = FV_EXAMPLES({"in_features=5, out_features=19", "7,5"},
                             {"in_features=8, out_features=1", "8"},
                             {"in_features=1, out_features=3, bias=false", "2,3,1"}),

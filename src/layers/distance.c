@@ -152,7 +152,7 @@ const fv_layer_class fv_pairwise_distance_class = {
         "never negative. Their rounding error is that of the squared size of the box round all "
         "the points, however far that lies from the origin.",
     .min_inputs = 2,
-    .flags = FV_BUILT_IN,
+    .flags = FV_OF_PRIMITIVES,
     .examples = FV_EXAMPLES({"", "5,3 7,3"}, {"", "2,3,9 4,9"}, {"", "4 1,4"}),
     .shape = distance_shape,
     .eval = eval,
@@ -187,7 +187,7 @@ const fv_layer_class fv_rbf_class = {
             FV_OPTION(settings, gamma, NUMBER, "null", "(0, inf)", "by default 1 / `in_features`"),
             {0}},
     .settings_size = sizeof(settings),
-    .flags = FV_BUILT_IN | FV_LAYER_WIDE_WEIGHTS,
+    .flags = FV_OF_PRIMITIVES | FV_LAYER_WIDE_WEIGHTS,
     .examples = FV_EXAMPLES({"in_features=5, out_features=7", "4,5"},
                             {"in_features=1, out_features=3, gamma=0.4", "2,3,1"}),
     .declare = rbf_declare,

@@ -50,7 +50,7 @@ const fv_layer_class fv_dropout_class = {
                                              "the probability of dropping an element"),
                                    {0}},
     .settings_size = sizeof(settings),
-    .flags = FV_BUILT_IN | FV_LAYER_RANDOM,
+    .flags = FV_OF_PRIMITIVES | FV_LAYER_RANDOM,
     .examples = FV_EXAMPLES({"p=0.3", "3,7"}, {"", "2,3,2,2"}),
     .eval = eval,
     .accumulate = accumulate,

@@ -109,7 +109,7 @@ static fv_status accumulate(fv_call *call) {
         .size = sizeof(fv_layer_class), .type = (name),                                            \
         .summary = sentence " A third input weighs the samples.", .options = (table),              \
         .settings_size = sizeof(settings), .min_inputs = 2, .max_inputs = 3,                       \
-        .flags = FV_BUILT_IN | FV_LAYER_LOSS, .examples = FV_EXAMPLES(__VA_ARGS__),                \
+        .flags = FV_OF_PRIMITIVES | FV_LAYER_LOSS, .examples = FV_EXAMPLES(__VA_ARGS__),           \
         .declare = declare, .shape = shape, .eval = eval, .accumulate = accumulate                 \
     }
 

@@ -78,7 +78,7 @@ const fv_layer_class fv_embedding_class = {
             {0}},
     .settings_size = sizeof(settings),
     .integer_inputs = 1,
-    .flags = FV_BUILT_IN | FV_LAYER_WIDE_WEIGHTS,
+    .flags = FV_OF_PRIMITIVES | FV_LAYER_WIDE_WEIGHTS,
     .examples = FV_EXAMPLES({"num_embeddings=3, embedding_dim=5", "2,40"},
                             {"num_embeddings=7, embedding_dim=2, init_std=0.5", "()"}),
     .declare = declare,

@@ -112,7 +112,7 @@ const fv_layer_class fv_filter_bank_class = {
                       "the channel whose filters are adjacent"),
             {0}},
     .settings_size = sizeof(settings),
-    .flags = FV_BUILT_IN,
+    .flags = FV_OF_PRIMITIVES,
     .examples =
         FV_EXAMPLES({"filters=6, kernel_size=3, padding=1", "2,2,4,5"},
                     {"filters=6, kernel_size=[2, 3], stride=[2, 1], order=by_input", "2,3,5,4"}),

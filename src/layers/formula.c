@@ -1,6 +1,6 @@
 /* A user's element-wise function of inputs and weights: one map forward, and one map for all the
- * gradients. Its operands are numbered, the inputs first, and the output's gradient follows them.
- */
+ * gradients. Its operands are numbered, the inputs first, and the output's gradient follows
+ * them. */
 #include "layers/elementwise.h"
 
 enum { MAX_OPERANDS = FV_MAX_LOADS - 1 };
@@ -230,7 +230,7 @@ const fv_layer_class fv_formula_class = {
     .settings_size = sizeof(settings),
     .max_inputs = -1,
     .integer_inputs = ~0U,
-    .flags = FV_BUILT_IN | FV_LAYER_WIDE_WEIGHTS,
+    .flags = FV_OF_PRIMITIVES | FV_LAYER_WIDE_WEIGHTS,
     .examples =
         FV_EXAMPLES({"formula=\"x * tanh(log(1 + exp(a*x)))\", parameters={a={init=1}}", "3,7"},
                     {"formula=\"b + a * sin(x) / (1 + y^2)\", inputs=[x, y],"

@@ -1,9 +1,22 @@
-/* Freezing by name. */
+/* Freezing layers and weights, also by name. */
 #include "layers/freeze.h"
 
 #include "core/pattern.h"
 
 #include <fovea/weights.h>
+
+static fv_status freeze(fv_layer *layer, const fv_path *path, void *frozen) {
+    (void)path;
+    layer->common.frozen = *(bool *)frozen;
+    for (int i = 0; i < layer->declared.count; i++)
+        if (!layer->declared.weights[i].tied)
+            layer->declared.weights[i].parameter->frozen = layer->common.frozen;
+    return FV_OK;
+}
+
+void fv_set_frozen(fv_layer *layer, bool frozen) {
+    fv_walk(layer, freeze, &frozen);
+}
 
 typedef struct search {
     const char *patterns;

@@ -71,7 +71,7 @@ const fv_layer_class fv_gather_class = {
     .settings_size = sizeof(settings),
     .min_inputs = 2,
     .integer_inputs = 1 << INDICES,
-    .flags = FV_BUILT_IN,
+    .flags = FV_OF_PRIMITIVES,
     .examples = FV_EXAMPLES({"dim=-1", "4,3 4,1"}, {"dim=1", "2,3,4 2,9,3"}, {"dim=0", "5,2 3,2"}),
     .shape = shape,
     .eval = eval,

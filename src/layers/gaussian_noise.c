@@ -24,7 +24,7 @@ const fv_layer_class fv_gaussian_noise_class = {
         (const fv_option[]){
             FV_OPTION(settings, std, NUMBER, "1", "[0, 1e38]", "the noise's deviation"), {0}},
     .settings_size = sizeof(settings),
-    .flags = FV_BUILT_IN | FV_LAYER_RANDOM,
+    .flags = FV_OF_PRIMITIVES | FV_LAYER_RANDOM,
     .examples = FV_EXAMPLES({"std=0.3", "3,7"}, {"", "2,3,2,2"}),
     .eval = eval,
     .accumulate = fv_call_pass_on,

@@ -84,7 +84,7 @@ const fv_layer_class fv_local_response_norm_class = {
             FV_OPTION(settings, k, NUMBER, "1", NULL, "added to the scaled mean"),
             {0}},
     .settings_size = sizeof(settings),
-    .flags = FV_BUILT_IN,
+    .flags = FV_OF_PRIMITIVES,
     .examples = FV_EXAMPLES({"size=4, alpha=0.5, k=2", "2,5,2,2"}, {"size=7, alpha=3", "3,2,3"}),
     .shape = shape,
     .eval = eval,

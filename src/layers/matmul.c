@@ -111,7 +111,7 @@ const fv_layer_class fv_matmul_class = {
     .summary = "The matrix product of two inputs over their last two axes; the others broadcast. A "
                "vector is a row on the left and a column on the right.",
     .min_inputs = 2,
-    .flags = FV_BUILT_IN,
+    .flags = FV_OF_PRIMITIVES,
     .examples =
         FV_EXAMPLES({"", "3,4,5 3,5,2"}, {"", "2,1,3,4 3,4,5"}, {"", "2,3,4 4"}, {"", "4 2,4,3"}),
     .shape = shape,

@@ -92,7 +92,7 @@ const fv_layer_class fv_pad_class = {
             {0}},
     .settings_size = sizeof(settings),
     .integer_inputs = 1,
-    .flags = FV_BUILT_IN,
+    .flags = FV_OF_PRIMITIVES,
     .examples = FV_EXAMPLES({"pad=[1, -1, 0, 2], value=1.5", "2,3,4"},
                             {"pad=[2, 1, -1, 2], mode=reflect", "2,4,3,3"},
                             {"pad=[3, 1], mode=replicate", "2,3,2"}),

@@ -56,7 +56,7 @@ const fv_layer_class fv_parameter_class = {
     .settings_size = sizeof(settings),
     .max_inputs = -1,
     .integer_inputs = ~0U,
-    .flags = FV_BUILT_IN,
+    .flags = FV_OF_PRIMITIVES,
     .examples = FV_EXAMPLES({"shape=[3, 2]", "4,5"}, {"shape=[1, 5], batched=true", "3,2 4"}),
     .declare = declare,
     .shape = shape,

@@ -68,7 +68,7 @@ const fv_layer_class fv_permute_class = {
             {0}},
     .settings_size = sizeof(settings),
     .integer_inputs = 1,
-    .flags = FV_BUILT_IN,
+    .flags = FV_OF_PRIMITIVES,
     .examples = FV_EXAMPLES({"dims=[0, 2, -1, 1]", "2,3,4,2"}, {"dims=[2, 0, 1]", "2,3,4"}),
     .declare = declare,
     .shape = shape,

@@ -51,7 +51,7 @@ static const fv_option option_table[] = {
 
 #define SHUFFLE_CLASS(name)                                                                        \
     .size = sizeof(fv_layer_class), .type = (name), .options = option_table,                       \
-    .settings_size = sizeof(settings), .flags = FV_BUILT_IN, .eval = either_way,                   \
+    .settings_size = sizeof(settings), .flags = FV_OF_PRIMITIVES, .eval = either_way,              \
     .accumulate = either_way, .flops = fv_no_flops
 
 const fv_layer_class fv_pixel_shuffle_class = {

@@ -109,7 +109,7 @@ const fv_layer_class fv_max_pool2d_class = {
                "maxima gets the gradient.",
     .options = (const fv_option[]){WINDOW_OPTIONS, {0}},
     .settings_size = sizeof(settings),
-    .flags = FV_BUILT_IN,
+    .flags = FV_OF_PRIMITIVES,
     .examples =
         FV_EXAMPLES({"kernel_size=2", "2,4,5,6"},
                     {"kernel_size=[3, 2], stride=[2, 1], padding=1, ceil_mode=true", "2,3,6,4"}),
@@ -129,7 +129,7 @@ const fv_layer_class fv_avg_pool2d_class = {
                                              "whether padding counts in the divisor"),
                                    {0}},
     .settings_size = sizeof(settings),
-    .flags = FV_BUILT_IN,
+    .flags = FV_OF_PRIMITIVES,
     .examples = FV_EXAMPLES(
         {"kernel_size=3, stride=2, padding=1, ceil_mode=true", "2,4,6,5"},
         {"kernel_size=[3, 2], stride=1, padding=1, count_include_pad=false", "2,3,4,4"}),

@@ -79,7 +79,7 @@ const fv_layer_class fv_position_embedding_class = {
                                              "features of each step"),
                                    {0}},
     .settings_size = sizeof(settings),
-    .flags = FV_BUILT_IN,
+    .flags = FV_OF_PRIMITIVES,
     .examples = FV_EXAMPLES({"max_length=6, embedding_dim=5", "3,4,5"}),
     .declare = declare,
     .shape = shape,

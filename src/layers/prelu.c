@@ -69,7 +69,7 @@ const fv_layer_class fv_prelu_class = {
             FV_OPTION(settings, init, NUMBER, "0.25", NULL, "the weight's initial value"),
             {0}},
     .settings_size = sizeof(settings),
-    .flags = FV_BUILT_IN,
+    .flags = FV_OF_PRIMITIVES,
     .examples = FV_EXAMPLES({"", "19"}, {"num_parameters=4", "2,4,3,2"}),
     .declare = declare,
     .shape = shape,

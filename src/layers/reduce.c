@@ -132,7 +132,7 @@ const fv_layer_class fv_reduce_class = {
             FV_OPTION(settings, keepdim, BOOL, "false", NULL, "leaves those axes, with size 1"),
             {0}},
     .settings_size = sizeof(settings),
-    .flags = FV_BUILT_IN,
+    .flags = FV_OF_PRIMITIVES,
     .examples =
         FV_EXAMPLES({"mode=sum", "3,4"}, {"mode=mean, dims=[-1, 1], keepdim=true", "2,3,2,5"},
                     {"mode=max, dims=1", "3,4,2"}),

@@ -57,6 +57,10 @@ const fv_layer_class *fv_find_class(const char *type) {
 static fv_status check_class(const fv_layer_class *class) {
     if (!class->eval || !class->accumulate)
         return fv_fail(FV_ERROR_ARGUMENT, "it needs both `eval` and `accumulate`");
+    if (class->flags & ~(FV_LAYER_OF_A_USER | (2 * FV_LAYER_WIDE_WEIGHTS - 1)) ||
+        fv_has_unknown_members(class, class->size, sizeof *class))
+        return fv_fail(FV_ERROR_ARGUMENT, "it has flags or members that Fovea %s does not know",
+                       FV_VERSION);
     if (class->min_inputs < 0 || class->max_inputs < -1)
         return fv_fail(FV_ERROR_ARGUMENT, "its `min_inputs` or `max_inputs` is negative");
     if (class->settings_size > INT32_MAX)
@@ -79,7 +83,8 @@ static fv_status add_class(const fv_layer_class *class) {
     if (count == MAX_USER_CLASSES)
         return fv_fail(FV_ERROR_STATE, "%d classes are the limit", MAX_USER_CLASSES);
     user_classes[count] = *class;
-    user_classes[count].flags |= FV_LAYER_OF_THE_HOST;
+    user_classes[count].size = sizeof *class;
+    user_classes[count].flags |= FV_LAYER_OF_A_USER;
     atomic_store(&user_class_count, count + 1);
     return FV_OK;
 }

@@ -67,7 +67,7 @@ const fv_layer_class fv_scaled_dot_product_attention_class = {
             {0}},
     .settings_size = sizeof(settings),
     .min_inputs = 3,
-    .flags = FV_BUILT_IN,
+    .flags = FV_OF_PRIMITIVES,
     .examples = FV_EXAMPLES({"", "2,2,3,4 2,2,5,4 2,2,5,3"},
                             {"causal=true, scale=0.7", "2,1,5,3 2,1,4,3 2,1,4,3"}),
     .shape = shape,

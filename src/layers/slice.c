@@ -75,7 +75,7 @@ const fv_layer_class fv_slice_class = {
             {0}},
     .settings_size = sizeof(settings),
     .integer_inputs = 1,
-    .flags = FV_BUILT_IN,
+    .flags = FV_OF_PRIMITIVES,
     .examples =
         FV_EXAMPLES({"dim=-1, start=1, stop=-1, step=2", "2,3,7"}, {"dim=0, start=-2", "3,4"}),
     .shape = shape,

@@ -53,7 +53,7 @@ static const fv_example examples[] = {{"", "3,7"}, {"dim=1", "2,5,3"}, {"dim=0",
 #define SOFTMAX_CLASS(name, sentence)                                                              \
     {                                                                                              \
         .size = sizeof(fv_layer_class), .type = (name), .summary = (sentence),                     \
-        .options = option_table, .settings_size = sizeof(settings), .flags = FV_BUILT_IN,          \
+        .options = option_table, .settings_size = sizeof(settings), .flags = FV_OF_PRIMITIVES,     \
         .examples = examples, .shape = shape, .eval = eval, .accumulate = accumulate,              \
         .mixes_batch = mixes_batch                                                                 \
     }

@@ -119,7 +119,7 @@ const fv_layer_class fv_sparse_dense_class = {
             FV_OPTION(settings, bias, BOOL, "true", NULL, "whether there is a bias"),
             {0}},
     .settings_size = sizeof(settings),
-    .flags = FV_BUILT_IN | FV_LAYER_WIDE_WEIGHTS,
+    .flags = FV_OF_PRIMITIVES | FV_LAYER_WIDE_WEIGHTS,
     .examples = FV_EXAMPLES({"in_features=300, out_features=7, nonzeros=30", "19,300"},
                             {"in_features=8, out_features=9, nonzeros=5", "8"},
                             {"in_features=1, out_features=3, nonzeros=3, bias=false", "2,3,1"}),

@@ -107,7 +107,7 @@ static const fv_option option_table[] = {
 
 #define TILES_CLASS(name, function)                                                                \
     .size = sizeof(fv_layer_class), .type = (name), .options = option_table,                       \
-    .settings_size = sizeof(settings), .flags = FV_BUILT_IN, .shape = function##_shape,            \
+    .settings_size = sizeof(settings), .flags = FV_OF_PRIMITIVES, .shape = function##_shape,       \
     .eval = (function), .accumulate = (function), .mixes_batch = fv_always_mixes_batch,            \
     .flops = fv_no_flops
 

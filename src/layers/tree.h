@@ -52,8 +52,8 @@ bool fv_is_traceable(const fv_layer *layer);
 /* Where the first weight that has a value is; NULL if none has. */
 fv_device *fv_weights_device(const fv_layer *layer);
 
-/* A new reference to `ctx`; for NULL, a new context where the weights are, or else on `otherwise`.
- */
+/* A new reference to `ctx`; for NULL, a new context where the weights are, or else on
+ * `otherwise`. */
 fv_context *fv_context_or_weights(fv_context *ctx, const fv_layer *layer, fv_device *otherwise);
 
 #endif

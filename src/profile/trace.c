@@ -1,5 +1,5 @@
-/* A profile in Chrome's trace event format: an event for each section, with its primitives inside.
- */
+/* A profile in Chrome's trace event format: an event for each section, with its primitives
+ * inside. */
 #include "profile/profile.h"
 
 #include "core/floats.h"

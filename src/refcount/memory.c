@@ -9,9 +9,19 @@
 static fv_allocator hook;
 static atomic_llong live_blocks;
 
+bool fv_has_unknown_members(const void *given, size_t size, size_t known) {
+    if (size > FV_LARGEST_PUBLIC_STRUCT) return true;
+    for (size_t i = known; i < size; i++)
+        if (((const char *)given)[i] != 0) return true;
+    return false;
+}
+
 fv_status fv_set_allocator(const fv_allocator *allocator) {
     if (allocator && (allocator->size < sizeof hook || !allocator->allocate || !allocator->release))
         return fv_fail(FV_ERROR_ARGUMENT, "an allocator needs its size and both functions");
+    if (allocator && fv_has_unknown_members(allocator, allocator->size, sizeof hook))
+        return fv_fail(FV_ERROR_ARGUMENT,
+                       "the allocator has members that this Fovea does not know");
     if (atomic_load(&live_blocks) != 0)
         return fv_fail(FV_ERROR_STATE, "the allocator cannot change while Fovea holds memory");
     hook = allocator ? *allocator : (fv_allocator){0};

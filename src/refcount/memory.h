@@ -23,6 +23,11 @@ void fv_free(void *memory);
 char *fv_copy_text(const char *text);
 char *fv_copy_span(const char *text, size_t length);
 
+enum { FV_LARGEST_PUBLIC_STRUCT = 1024 };
+
+/* Whether a struct of `size` bytes, from a later header, sets a member past the `known` bytes. */
+bool fv_has_unknown_members(const void *given, size_t size, size_t known);
+
 /* Returns `array`, or a larger copy, with room for `wanted` items; NULL leaves it as it was. */
 void *fv_grow(void *array, size_t *capacity, size_t wanted, size_t item_size);
 

@@ -6,10 +6,9 @@
 #include <string.h>
 
 static const char *const type_names[FV_TYPE_COUNT] = {
-    "buffer",    "cluster",   "connections", "context", "data",    "deltas",
-    "dict",      "event",     "kernel",      "layer",   "network", "node",
-    "optimizer", "parameter", "predictor",   "profile", "result",  "settings",
-    "sparse",    "step",      "storage",     "tensor",  "texture"};
+    "buffer",  "cluster", "connections", "context", "data", "deltas",    "dict",      "event",
+    "kernel",  "layer",   "legend",      "network", "node", "optimizer", "parameter", "predictor",
+    "profile", "result",  "settings",    "sparse",  "step", "storage",   "tensor",    "texture"};
 
 static atomic_llong live[FV_TYPE_COUNT];
 static _Thread_local int64_t thread_balance;

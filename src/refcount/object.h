@@ -19,6 +19,7 @@ typedef enum fv_type {
     FV_TYPE_EVENT,
     FV_TYPE_KERNEL,
     FV_TYPE_LAYER,
+    FV_TYPE_LEGEND,
     FV_TYPE_NETWORK,
     FV_TYPE_NODE,
     FV_TYPE_OPTIMIZER,

@@ -17,8 +17,8 @@ static inline bool fv_augments(const fv_augmentation *augmentation) {
 }
 
 /* Returns new images on the host. They depend on the seed, the epoch and the batch's number and
- * their places in it, from `first`. A resumed run thus sees the same ones, on any number of ranks.
- */
+ * their places in it, from `first`. A resumed run thus sees the same ones, on any number of
+ * ranks. */
 fv_tensor *fv_augmented(fv_context *ctx, const fv_augmentation *augmentation, fv_tensor *images,
                         int64_t epoch, int64_t batch, int64_t first);
 

@@ -19,7 +19,7 @@ static int count_present(fv_tensor *const *batch, int count) {
 
 static fv_status ask_callback(const fv_batches *batches, int64_t index, fv_tensor **batch) {
     const fv_data *data = batches->data;
-    fv_status status = FV_CALL_HOST(data->next(data->user, batches->epoch, index, batch));
+    fv_status status = FV_CALL_USER(data->next(data->user, batches->epoch, index, batch));
     if (status != FV_OK)
         return status == fv_error_code() ? fv_fail_within("the data's callback")
                                          : fv_fail(status, "the data's callback failed");

@@ -60,8 +60,8 @@ static fv_capture *move_to_front(fv_step *step, int place) {
     return step->captures[0] = capture;
 }
 
-/* An earlier revision of the state never comes back, so what was made for one only wastes memory.
- */
+/* An earlier revision of the state never comes back, so what was made for one only wastes
+ * memory. */
 static void drop_outdated(fv_step *step) {
     int kept = 0;
     for (int i = 0; i < FV_CAPTURE_LIMIT && step->captures[i]; i++) {

@@ -28,8 +28,8 @@ void fv_descent_free(fv_descent *descent);
  * caller. */
 fv_status fv_descent_iterate(fv_descent *descent);
 
-/* Runs `work` with the random state that evaluations start from, and then puts the context's back.
- */
+/* Runs `work` with the random state that evaluations start from, and then puts the context's
+ * back. */
 fv_status fv_descent_rewound(const fv_descent *descent, fv_status (*work)(void *state),
                              void *state);
 

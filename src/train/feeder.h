@@ -17,8 +17,8 @@ typedef struct fv_feeder {
     fv_tensor *sent[FV_MAX_DATA_TENSORS]; /* the last batch */
 } fv_feeder;
 
-/* `may_be_edited` says that the caller's code runs meanwhile: its own memory could change unseen.
- */
+/* `may_be_edited` says that the caller's code runs meanwhile: its own memory could change
+ * unseen. */
 fv_feeder fv_feeder_for(const fv_context *ctx, const fv_data *data, bool may_be_edited);
 void fv_feeder_free(fv_feeder *feeder);
 

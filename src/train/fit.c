@@ -81,7 +81,7 @@ static bool is_over(const fv_fit_loop *l) {
 static fv_status heed_interruption(fv_fit_loop *l, bool has_saved) {
     const fv_fit_options *options = l->options;
     if (!options->is_interrupted || is_over(l)) return FV_OK;
-    bool is_asked = FV_CALL_HOST(options->is_interrupted(options->user));
+    bool is_asked = FV_CALL_USER(options->is_interrupted(options->user));
     FV_TRY(fv_cluster_meet(options->cluster, FV_OK, (fv_agenda){.title = "going on"}, &is_asked));
     if (!is_asked) return FV_OK;
     const char *path = options->interrupt_checkpoint;

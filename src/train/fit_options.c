@@ -2,8 +2,6 @@
 #include "train/fit.h"
 
 /* No version's options are this large, so a larger size was never set. */
-enum { MOST_OPTION_BYTES = 1024 };
-
 /* Stands for the default loss, optimizer or cluster, so that NULL can stand for one that failed to
  * be made. Releasing it does no harm. */
 static fv_object unset = {.references = INT64_MAX / 2, .type = FV_TYPE_COUNT};
@@ -20,7 +18,7 @@ static const fv_fit_options default_options = {.size = sizeof default_options,
 void fv_fit_defaults(fv_fit_options *options, size_t size) {
     if (!FV_GIVEN(options) || size < sizeof options->size) return;
     options->size = size; /* a wrong one stays, for fv_fit to refuse */
-    if (size > MOST_OPTION_BYTES) return;
+    if (size > FV_LARGEST_PUBLIC_STRUCT) return;
     memset(options, 0, size);
     memcpy(options, &default_options, FV_MIN(size, sizeof default_options));
     options->size = size;
@@ -28,13 +26,12 @@ void fv_fit_defaults(fv_fit_options *options, size_t size) {
 
 static fv_status copy_options(const fv_fit_options *given, fv_fit_options *options) {
     size_t size = given->size;
-    if (size < sizeof given->size || size > MOST_OPTION_BYTES || size % sizeof given->size != 0)
+    if (size < sizeof given->size || size > FV_LARGEST_PUBLIC_STRUCT ||
+        size % sizeof given->size != 0)
         return fv_fail(FV_ERROR_ARGUMENT,
                        "the options' size is %zu: fill them with fv_fit_defaults first", size);
-    for (size_t i = sizeof *options; i < size; i++)
-        if (((const char *)given)[i] != 0)
-            return fv_fail(FV_ERROR_OPTION, "an option is set that Fovea %s does not know",
-                           FV_VERSION);
+    if (fv_has_unknown_members(given, size, sizeof *options))
+        return fv_fail(FV_ERROR_OPTION, "an option is set that Fovea %s does not know", FV_VERSION);
     memcpy(options, given, FV_MIN(size, sizeof *options));
     return FV_OK;
 }

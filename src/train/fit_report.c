@@ -88,7 +88,7 @@ static fv_status tell_here(fv_fit_loop *l, bool finished, bool calls) {
     fv_fit_report report;
     FV_TRY(fill_report(l, finished, &report));
     if (shows) fv_progress_show(&l->progress, &report);
-    if (calls) l->stopped |= !FV_CALL_HOST(options->on_report(&report, options->user));
+    if (calls) l->stopped |= !FV_CALL_USER(options->on_report(&report, options->user));
     return FV_OK;
 }
 

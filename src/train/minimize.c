@@ -33,7 +33,7 @@ static fv_result *call_objective(const problem *p) {
     fv_error_clear();
     int callers_mode = p->ctx->modes->gradients;
     p->ctx->modes->gradients = FV_GRADIENTS_ON;
-    fv_result *loss = FV_CALL_HOST(p->objective(p->ctx, p->inputs, p->input_count, p->user));
+    fv_result *loss = FV_CALL_USER(p->objective(p->ctx, p->inputs, p->input_count, p->user));
     p->ctx->modes->gradients = callers_mode;
     if (loss)
         fv_error_restore(&earlier);

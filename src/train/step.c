@@ -169,8 +169,8 @@ static fv_status update(fv_step *step) {
     return FV_OK;
 }
 
-/* `status` is of the checks so far, and `batch` may be NULL. A failure drops every rank's batches.
- */
+/* `status` is of the checks so far, and `batch` may be NULL. A failure drops every rank's
+ * batches. */
 static fv_status run_jointly(fv_step *step, fv_status status, fv_tensor *const *batch, int count) {
     bool has_batch = batch || step->pending.batches > 0;
     status = fv_exchange_begin(step, status, &has_batch);

@@ -10,7 +10,7 @@ static void expect_shapes(fv_layer *taken, const char *shapes, const char *expec
     FV_SCOPED fv_layer *layer = taken;
     FV_SCOPED fv_context *ctx = test_context(NULL);
     fv_tensor *inputs[FV_MAX_CHECK_INPUTS];
-    int count = fv_random_inputs(ctx, layer, shapes, inputs);
+    int count = fv_random_inputs(ctx, layer, shapes, inputs, FV_LENGTH(inputs));
     char text[256] = "";
     for (int i = 0; i < count; i++) {
         fv_shape shape = fv_tensor_shape(inputs[i]);
@@ -48,7 +48,7 @@ DEVICE_TEST(random_inputs_are_normal_noise_and_valid_labels) {
     FV_SCOPED fv_context *ctx = test_context(NULL);
     FV_SCOPED fv_layer *loss = fv_cross_entropy(NULL);
     fv_tensor *inputs[FV_MAX_CHECK_INPUTS];
-    REQUIRE(fv_random_inputs(ctx, loss, "2000,3 2000", inputs) == 2);
+    REQUIRE(fv_random_inputs(ctx, loss, "2000,3 2000", inputs, FV_LENGTH(inputs)) == 2);
     FV_SCOPED fv_tensor *logits = inputs[0];
     FV_SCOPED fv_tensor *labels = inputs[1];
     EXPECT(strcmp(fv_tensor_device(labels), fv_context_device(ctx)) == 0);
@@ -91,7 +91,8 @@ TEST(bad_arguments_are_named) {
     EXPECT(report == NULL);
     fv_tensor *inputs[FV_MAX_CHECK_INPUTS];
     fv_error_clear();
-    EXPECT(fv_random_inputs(NULL, layer, "4,3", inputs) == -1 && strstr(fv_error(), "ctx"));
+    EXPECT(fv_random_inputs(NULL, layer, "4,3", inputs, FV_LENGTH(inputs)) == -1 &&
+           strstr(fv_error(), "ctx"));
 }
 
 DEVICE_TEST(the_report_has_a_line_for_each_check) {
@@ -173,7 +174,7 @@ static fv_status look_for_inputs(void) {
     FV_SCOPED fv_layer *layer = ctx ? fv_cross_entropy(NULL) : NULL;
     FV_NEED(layer);
     fv_tensor *inputs[FV_MAX_CHECK_INPUTS];
-    int count = fv_random_inputs(ctx, layer, NULL, inputs);
+    int count = fv_random_inputs(ctx, layer, NULL, inputs, FV_LENGTH(inputs));
     FV_NEED(count > 0);
     fv_unref_all(inputs, count);
     return FV_OK;

@@ -1,6 +1,6 @@
 /* The rules of fusion, and the plans of memory and lanes, without a GPU. The CPU is given a fuser
- * that runs passes by plain loops, and a tape's steps are played in any order that its lanes allow.
- */
+ * that runs passes by plain loops, and a tape's steps are played in any order that its lanes
+ * allow. */
 #include "fusion/fuse.h"
 #include "fusion/networks.h"
 

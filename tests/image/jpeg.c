@@ -103,8 +103,8 @@ TEST(a_jpeg_that_would_cost_too_much_is_refused) {
     EXPECT_NULL(image_of(file, NULL), FV_ERROR_FORMAT, "[61680, 61680] is more than max_pixels");
 }
 
-/* The number of outcomes that were neither an image nor FV_ERROR_FORMAT, or an image from a part.
- */
+/* The number of outcomes that were neither an image nor FV_ERROR_FORMAT, or an image from a
+ * part. */
 static int count_misread(fv_buffer *file) {
     int misread = 0;
     for (size_t i = 0; i < file->size - 2; i++) {

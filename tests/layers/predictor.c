@@ -13,7 +13,7 @@ static void predict_example(fv_context *ctx, const char *type, const fv_example 
     fv_error_clear();
     for (int run = 0; run < 3; run++) {
         fv_tensor *inputs[FV_MAX_CHECK_INPUTS];
-        int count = fv_random_inputs(ctx, layer, example->shapes, inputs);
+        int count = fv_random_inputs(ctx, layer, example->shapes, inputs, FV_LENGTH(inputs));
         REQUIRE(count > 0);
         if (run == 0) predictor = predictor_for(ctx, layer, inputs, count, NULL);
         if (run == 2) scramble_weights(ctx, layer);

@@ -38,6 +38,8 @@ TEST(an_unusable_class_is_refused_with_its_cause) {
     EXPECT_REFUSED(class.min_inputs = (class.max_inputs = 1) + 1, FV_ERROR_ARGUMENT,
                    "is less than");
     EXPECT_REFUSED(class.settings_size = 1, FV_ERROR_ARGUMENT, "\"dim\" lies outside");
+    EXPECT_REFUSED(class.flags = 1 << 20, FV_ERROR_ARGUMENT, "does not know");
+    EXPECT_REFUSED(class.size = 1 << 20, FV_ERROR_ARGUMENT, "does not know");
     EXPECT_REFUSED(class.options = reserved, FV_ERROR_ARGUMENT, "\"from\" is reserved");
     EXPECT_REFUSED(class.options = bad_default, FV_ERROR_OPTION, "size must be a whole number");
 }

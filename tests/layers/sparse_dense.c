@@ -222,8 +222,8 @@ DEVICE_TEST(training_changes_the_values_alone) {
     }
 }
 
-/* The input is zeros, so only the decay moves the weight; the target leaves the bias no gradient.
- */
+/* The input is zeros, so only the decay moves the weight; the target leaves the bias no
+ * gradient. */
 DEVICE_TEST(its_values_decay_when_biases_do_not) {
     FV_SCOPED fv_context *ctx = test_context(NULL);
     FV_SCOPED fv_layer *loaded = small_layer();

@@ -17,7 +17,7 @@ fv_profile *profile_of_passes(fv_context *ctx, fv_layer *layer, const char *shap
     fv_result *inputs[FV_MAX_CHECK_INPUTS];
     EXPECT_OK(fv_context_set(ctx, "training=true"));
     EXPECT_OK(fv_to(layer, ctx));
-    int count = fv_random_inputs(ctx, layer, shapes, tensors);
+    int count = fv_random_inputs(ctx, layer, shapes, tensors, FV_LENGTH(tensors));
     for (int i = 0; i < count; i++)
         inputs[i] = fv_tensor_dtype(tensors[i]) == FV_I64 ? fv_constant_take(tensors[i])
                                                           : fv_watched_take(tensors[i]);

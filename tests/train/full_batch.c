@@ -177,8 +177,8 @@ DEVICE_TEST(a_resumed_search_goes_on_as_if_it_had_never_stopped) {
     }
 }
 
-/* Fails unless it is asked for the first epoch, and gives a bad label from the `*good`th pass on.
- */
+/* Fails unless it is asked for the first epoch, and gives a bad label from the `*good`th pass
+ * on. */
 static fv_status next_batch(void *good, int64_t epoch, int64_t step, fv_tensor **batch) {
     if (epoch != 0) return fv_fail(FV_ERROR_STATE, "asked for another epoch");
     *(int *)good -= step == 1;

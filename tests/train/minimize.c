@@ -453,8 +453,8 @@ TEST(the_two_kinds_of_optimizer_refuse_each_others_options_and_calls) {
     EXPECT_NULL(fv_step_new(t.ctx, t.net, t.loss, lbfgs), FV_ERROR_OPTION, "fv_fit or fv_minimize");
 }
 
-/* Whichever allocation fails, the tensor is left no higher than its start, unlike the first probe.
- */
+/* Whichever allocation fails, the tensor is left no higher than its start, unlike the first
+ * probe. */
 static fv_status minimize_a_little(void) {
     SCOPED_SUBJECT s = valley(2, "qqn", "max_iter=2, upper=2, weight_decay=1e-300");
     FV_NEED(s.optimizer);

@@ -91,8 +91,8 @@ static void TYPED(average_pool)(const fv_pooling *p, int64_t row) {
     }
 }
 
-/* Adds the gradient of the window at `pixel` to its input at `place`, as far as it belongs there.
- */
+/* Adds the gradient of the window at `pixel` to its input at `place`, as far as it belongs
+ * there. */
 TEMPLATE void TYPED(add_share)(real *dx, const fv_pooling *p, int64_t pixel, int32_t place,
                                real divisor, bool is_max, int lanes) {
     vector share = TYPED(load_part)((const real *)p->from + pixel, lanes);

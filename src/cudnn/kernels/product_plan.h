@@ -1,5 +1,5 @@
-/* A small product as the host hands it to product.cu: c[m, n] = the sum over k of a(m, k) b(n, k).
- */
+/* A small product as the host hands it to product.cu: c[m, n] = the sum over k of a(m, k) b(n,
+ * k). */
 #ifndef FV_CUDNN_KERNELS_PRODUCT_PLAN_H
 #define FV_CUDNN_KERNELS_PRODUCT_PLAN_H
 
@@ -15,8 +15,7 @@ typedef struct fv_divisor {
 enum {
     FV_READ_MATRIX,  /* outer indices are `pitch` apart */
     FV_READ_WINDOWS, /* of an image: the outer is a window, the inner a tap and a channel */
-    FV_READ_FILTERS  /* for an input gradient: the outer is a tap and a filter, the inner a channel
-                      */
+    FV_READ_FILTERS  /* for dx: the outer is a tap and a filter, the inner a channel */
 };
 
 typedef struct fv_product_plan {

@@ -65,9 +65,8 @@ fv_layer *fv_mindseye_load(const cJSON *model, int precision) {
 }
 
 static cJSON *parse_entry(fv_archive *archive, uint64_t archive_size) {
-    enum {
-        ALLOWANCE = 16 << 20
-    }; /* less than for data, since a tree is far larger than its text */
+    /* Less than for data, since a tree is far larger than its text. */
+    enum { ALLOWANCE = 16 << 20 };
     uint64_t size = 0;
     FV_SCOPED fv_buffer *text = fv_archive_peek(archive, FV_MINDSEYE_MODEL_ENTRY, 0, &size);
     if (!text || fv_check_inflation(size, archive_size, ALLOWANCE) != FV_OK) return NULL;

@@ -21,8 +21,8 @@ bool fv_mindseye_holds_layers(const cJSON *json);
 /* Returns a new layer from one with `nodes`. */
 fv_layer *fv_mindseye_read_network(fv_mindseye_file *file, const cJSON *json);
 
-/* Makes a network of borrowed layers, with the finest of their precisions. `options` may be NULL.
- */
+/* Makes a network of borrowed layers, with the finest of their precisions. `options` may be
+ * NULL. */
 fv_layer *fv_mindseye_network_of(const cJSON *options, fv_layer *const *layers, int count);
 
 /* Lends its `name`, or else its class's. */

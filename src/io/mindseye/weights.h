@@ -5,8 +5,8 @@
 #include "core/layer.h"
 #include "io/mindseye/classes.h"
 
-/* Lends the first parameter of that name in the layer, at any depth; NULL, with no error, for none.
- */
+/* Lends the first parameter of that name in the layer, at any depth; NULL, with no error, for
+ * none. */
 fv_parameter *fv_mindseye_parameter(const fv_layer *layer, const char *name);
 
 /* Gives the layer's weights their values from a buffer of doubles. */

@@ -1,5 +1,5 @@
-/* Sound objects and files for the rows of misuse_table.c, and calls on them that are out of order.
- */
+/* Sound objects and files for the rows of misuse_table.c, and calls on them that are out of
+ * order. */
 #include "reliability/hosts/misuse.h"
 
 #include "io/arrays.h"

@@ -466,9 +466,9 @@ ANSWERS(false, fv_predictor_is_real_time, AN(HOST_PREDICTOR));
 FILLS(fv_check, MAYBE(HOST), AN(DENSE), OPTIONS("2,2"), NO_OPTIONS, OR_NULL(OUT(0)));
 FILLS(fv_check_and_report, MAYBE(HOST), AN(DENSE), OPTIONS("2,2"), OPTIONS("devices=none, steps=0"),
       FILE_OUT("page.html"), OR_NULL(OUT(0)));
-ROW(fv_random_inputs,
-    releasing((outcome){
-        fv_random_inputs(AN(CONTEXT), AN(DENSE), OPTIONS("2,2"), GIVEN(OUT(0))) == -1, true}));
+ROW(fv_random_inputs, releasing((outcome){fv_random_inputs(AN(CONTEXT), AN(DENSE), OPTIONS("2,2"),
+                                                           GIVEN(OUT(0)), (int)NOT(1, 0, -1)) == -1,
+                                          true}));
 
 /* kernel.h. An argument is judged by the launch that it is given to. */
 static outcome launch(const char *parameter, fv_argument argument) {

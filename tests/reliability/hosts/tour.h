@@ -1,6 +1,6 @@
 /* A small, broad workload that leaves a digest of all its numbers. It does no arithmetic of its
- * own, so it may run with every floating-point trap on; and it asserts nothing, so on any thread.
- */
+ * own, so it may run with every floating-point trap on; and it asserts nothing, so on any
+ * thread. */
 #ifndef TESTS_RELIABILITY_HOSTS_TOUR_H
 #define TESTS_RELIABILITY_HOSTS_TOUR_H
 

@@ -50,7 +50,7 @@ static fv_status move(life *l) {
 static fv_status make_batch(life *l) {
     TEST_SPARE_ALLOCATIONS();
     FV_SCOPED fv_context *ctx = fv_context_new("device=cpu, threads=1");
-    FV_NEED((l->count = fv_random_inputs(ctx, l->model, NULL, l->batch)) > 0);
+    FV_NEED((l->count = fv_random_inputs(ctx, l->model, NULL, l->batch, FV_MAX_CHECK_INPUTS)) > 0);
     for (int i = 0; i < l->count; i++) {
         bool is_float = fv_dtype_is_float(fv_tensor_dtype(l->batch[i]));
         FV_NEED(l->inputs[i] = (is_float ? fv_watched : fv_constant)(l->batch[i]));
