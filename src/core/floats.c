@@ -58,40 +58,44 @@ static void restore_flags(uint64_t flags) {
 }
 #endif
 
-/* The scope that holds the host's environment; NULL while that is the thread's. */
-static _Thread_local fv_floats *in_force;
+/* The first scope since the host's own code ran, which is the one that holds its environment. */
+static _Thread_local fv_floats *outermost;
 
-fv_floats *fv_floats_enter(fv_floats *scope) {
-    scope->has_switched = !is_default(&scope->flags);
-    if (!scope->has_switched) return scope;
+static void switch_to_default(fv_floats *scope) {
+    scope->has_switched = true;
     fegetenv(&scope->hosts);
     fesetenv(FE_DFL_ENV);
-    scope->outer = in_force;
-    if (!in_force) in_force = scope;
+}
+
+fv_floats *fv_floats_enter(fv_floats *scope) {
+    if (!outermost) outermost = scope;
+    scope->has_switched = false;
+    if (!is_default(&scope->flags)) switch_to_default(scope);
     return scope;
 }
 
 void fv_floats_leave(fv_floats *const *scope) {
     const fv_floats *ending = *scope;
-    if (!ending->has_switched) {
+    if (outermost == ending) outermost = NULL;
+    if (ending->has_switched)
+        fesetenv(&ending->hosts);
+    else
         restore_flags(ending->flags);
-        return;
-    }
-    in_force = ending->outer;
-    fesetenv(&ending->hosts);
 }
 
 fv_floats *fv_floats_suspend(void) {
-    fv_floats *suspended = in_force;
-    in_force = NULL;
-    if (suspended) fesetenv(&suspended->hosts);
+    fv_floats *suspended = outermost;
+    outermost = NULL;
+    if (suspended && suspended->has_switched) fesetenv(&suspended->hosts);
     return suspended;
 }
 
-/* What the callback changed is the host's own doing, and stays. */
+/* What the callback changed is the host's own doing, and is kept for it. */
 void fv_floats_resume(fv_floats *const *suspended) {
     if (!*suspended) return;
-    in_force = *suspended;
-    fegetenv(&in_force->hosts);
-    fesetenv(FE_DFL_ENV);
+    fv_floats *scope = outermost = *suspended;
+    uint64_t flags;
+    if (!scope->has_switched && is_default(&flags)) return;
+    if (!scope->has_switched) restore_flags(scope->flags);
+    switch_to_default(scope);
 }

@@ -10,9 +10,8 @@
 
 typedef struct fv_floats {
     bool has_switched;
-    uint64_t flags;          /* if it has not */
-    fenv_t hosts;            /* if it has */
-    struct fv_floats *outer; /* the switch that was in force */
+    uint64_t flags; /* if it has not */
+    fenv_t hosts;   /* if it has */
 } fv_floats;
 
 fv_floats *fv_floats_enter(fv_floats *scope);

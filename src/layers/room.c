@@ -1,5 +1,6 @@
 #include "layers/room.h"
 
+#include "core/floats.h"
 #include "core/os.h"
 #include "layers/weights.h"
 
@@ -12,6 +13,7 @@ static double bytes_to_come(const fv_parameter *parameter) {
 }
 
 fv_status fv_check_room(const fv_dict *parameters, const fv_device *device) {
+    FV_OWN_FLOATS();
     double needed = 0;
     for (int64_t i = 0; i < fv_dict_count(parameters); i++)
         needed += bytes_to_come(fv_dict_at(parameters, i));
@@ -32,6 +34,7 @@ static fv_status add_bytes_to_come(fv_layer *layer, const fv_path *path, void *t
 
 /* The walk allocates nothing, but counts a shared weight again in each place. */
 fv_status fv_check_room_for_layer(const fv_layer *layer, const fv_device *device) {
+    FV_OWN_FLOATS();
     double at_most = 0;
     fv_walk(layer, add_bytes_to_come, &at_most);
     if (at_most <= SURELY_FITS) return FV_OK;

@@ -208,6 +208,42 @@ TEST(the_cpus_threads_take_nothing_from_the_hosts_floating_point_state) {
     EXPECT(memcmp(fv_tensor_data(actual), fv_tensor_data(expected), sizeof(float) << 21) == 0);
 }
 
+static bool enable_traps(const fv_fit_report *report, void *user) {
+    (void)report, (void)user;
+    feclearexcept(FE_ALL_EXCEPT);
+    feenableexcept(FE_ALL_EXCEPT);
+    return true;
+}
+
+TEST(what_a_callback_changes_stays_the_hosts_alone) {
+    FV_SCOPED fv_context *ctx = test_context(NULL);
+    FV_SCOPED fv_tensor *x = fv_random_normal(ctx, FV_F32, FV_SHAPE(8, 2), 0, 1);
+    FV_SCOPED fv_data *data = fv_data_new(FV_TENSORS(x, x));
+    FV_SCOPED fv_layer *network = fv_dense(2, 2, NULL), *loss = fv_layer_new("mse_loss", NULL);
+    fv_fit_options options;
+    fv_fit_defaults(&options, sizeof options);
+    options.epochs = 3;
+    options.loss = loss;
+    options.on_report = enable_traps;
+    fesetenv(FE_DFL_ENV);
+    feenableexcept(FE_ALL_EXCEPT);
+    int wanted = fegetexcept(); /* none, where the processor has no traps */
+    fesetenv(FE_DFL_ENV);
+    fv_status status = fv_fit(ctx, network, data, &options);
+    int traps = fegetexcept(), flags = fetestexcept(FE_ALL_EXCEPT);
+    fesetenv(FE_DFL_ENV);
+    EXPECT_OK(status);
+    EXPECT(traps == wanted && flags == 0);
+}
+
+/* They take 3814716.34 MiB. */
+TEST(weights_that_cannot_fit_are_added_up_in_our_own_rounding) {
+    FV_SCOPED fv_layer *giant = fv_dense(1000001, 1000003, NULL);
+    fesetround(FE_UPWARD);
+    EXPECT_FAILS(fv_initialize(giant, 1), FV_ERROR_MEMORY, "they take 3814716 MiB");
+    fesetenv(FE_DFL_ENV);
+}
+
 /* On x86 the C library raises some of them in the x87, and others in the vector unit. */
 TEST(every_flag_that_is_raised_inside_is_lowered_again) {
     fesetenv(FE_DFL_ENV);
