@@ -42,9 +42,9 @@ fv_layer *load_model(const arguments *args, fv_context *ctx) {
     return !ctx || fv_to(model, ctx) == FV_OK ? fv_ref(model) : NULL;
 }
 
-/* It may start with a byte order mark or a comment, as in "$(cat loss.json)". */
+/* It may start with a byte order mark, a no-break space or a comment, as in "$(cat loss.json)". */
 static bool is_json(const char *text) {
-    text += strspn(text, "\xef\xbb\xbf \t\r\n");
+    text += strspn(text, "\xef\xbb\xbf\xc2\xa0 \t\r\n");
     bool is_comment = *text == '#' || (*text == '/' && (text[1] == '/' || text[1] == '*'));
     return *text == '{' || (is_comment && strchr(text, '{'));
 }

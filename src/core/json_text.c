@@ -24,6 +24,13 @@ static bool is_space(char byte) {
     return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t';
 }
 
+/* The length of what is copied in one piece. A comment that is not closed takes all the rest, or
+ * else each later one would look for its end too. */
+static size_t piece_length(const char *at) {
+    if (*at == '"') return (size_t)(fv_json_skip_string(at) - at);
+    return *at == '/' && at[1] == '*' ? strlen(at) : 1;
+}
+
 size_t fv_json_tidy(char *text) {
     char *to = text, *comma = NULL, last = ',';
     for (const char *at = text; *at;) {
@@ -37,7 +44,7 @@ size_t fv_json_tidy(char *text) {
             comma = *at == ',' && !strchr("[{,:", last) ? to : NULL;
             last = *at;
         }
-        size_t length = *at == '"' ? (size_t)(fv_json_skip_string(at) - at) : 1;
+        size_t length = piece_length(at);
         if (to != at) memmove(to, at, length);
         to += length;
         at += length;
@@ -105,6 +112,8 @@ static const char *unexpected(reader *r, const char *expected) {
         {"NaN|Infinity|-Infinity|nan|inf|-inf", "a number must be finite"},
         {"(", "a list goes in square brackets"},
         {"\xe2\x88\x92|\xe2\x80\x93", "a minus sign is a plain hyphen"},
+        {"\xe2\x80\x89|\xe2\x80\x8b|\xe2\x80\xaf|\xe3\x80\x80|" FV_BYTE_ORDER_MARK,
+         "this starts with an invisible character, or an unusual space"},
         {"/*", "this comment is not closed, or not allowed here"}};
     if (!*r->at) return TRUNCATED;
     if (!plain_length(r->at)) return misplaced_byte(r);

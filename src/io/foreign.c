@@ -33,6 +33,15 @@ static const struct {
     KIND_AT(4, "ftypavi", "an AVIF image"),
 };
 
+/* In ASCII written as UTF-16, every other byte is zero. */
+static bool is_wide_ascii(const char *start, size_t size) {
+    for (size_t i = 0; i < size; i++) {
+        bool is_high_half = i % 2 == (start[0] ? 1 : 0);
+        if (is_high_half ? start[i] != 0 : start[i] < '\t' || start[i] > '~') return false;
+    }
+    return size >= 8;
+}
+
 fv_status fv_fail_foreign(const fv_reader *reader, const char *expected) {
     char start[32];
     size_t size = FV_MIN(reader->size, sizeof start);
@@ -42,5 +51,7 @@ fv_status fv_fail_foreign(const fv_reader *reader, const char *expected) {
             memcmp(start + kinds[i].offset, kinds[i].signature, kinds[i].size) == 0)
             return fv_fail(FV_ERROR_FORMAT, "it is not %s: it is %s", expected,
                            kinds[i].description);
-    return fv_fail(FV_ERROR_FORMAT, "it is not %s", expected);
+    return fv_fail(FV_ERROR_FORMAT, "it is not %s%s", expected,
+                   is_wide_ascii(start, size) ? ": it is text in UTF-16 without a byte order mark"
+                                              : "");
 }

@@ -35,7 +35,8 @@ static fv_status detect_format(const fv_reader *reader, format *found) {
     FV_TRY(fv_reader_get(reader, 0, start, size));
     bool is_text = !memchr(start, '\0', size);
     bool is_utf16 = fv_is_utf16(start) && (start[2] || start[3]) && (start[4] || start[5]);
-    if (is_utf16 || (is_text && strchr("{[/# \t\r\n\xef", start[0]))) /* the last opens a mark */
+    /* The last two bytes open a no-break space and a byte order mark. */
+    if (is_utf16 || (is_text && strchr("{[/# \t\r\n\xc2\xef", start[0])))
         *found = JSON;
     else if (fv_may_be_safetensors(start, size))
         *found = SAFETENSORS;

@@ -16,8 +16,8 @@ DEVICE_TEST(train_takes_the_steps_that_its_flags_ask_for) {
     const char *out = test_path("out.safetensors");
     outcome run = FOVEA_ON_DEVICE(
         "train", file_of_dense_model(), "--data", file_of_regression(), "--out", out, "--loss",
-        "\xef\xbb\xbf/* typed */ {\"type\": \"mse_loss\", \"reduction\": \"Sum\",}", "--optimizer",
-        "{\"type\": \"sgd\", \"lr\": 0.125}", "--batch=2", "--no-shuffle");
+        "\xef\xbb\xbf\xc2\xa0/* typed */ {\"type\": \"mse_loss\", \"reduction\": \"Sum\",}",
+        "--optimizer", "{\"type\": \"sgd\", \"lr\": 0.125}", "--batch=2", "--no-shuffle");
     REQUIRE(EXPECT_EXIT(run, 0, "training loss "));
     FV_SCOPED fv_tensor *weight = saved_weight(out, "weight"), *bias = saved_weight(out, "bias");
     EXPECT_VALUES(weight, 0, 0.875, 2.125, 3.25, 3.75);

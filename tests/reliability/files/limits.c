@@ -328,6 +328,11 @@ TEST(nesting_repeats_and_names_have_limits) {
                    "2049 bytes, over the limit of 2048");
 }
 
+TEST(comments_that_are_never_closed_are_refused_at_once) {
+    EXPECT_REFUSED(load_model, put_json(repeated("{", "/* ", "", "", 1000000, "")), FV_ERROR_FORMAT,
+                   "comment is not closed");
+}
+
 TEST(mindseyes_links_do_not_multiply_a_long_name) {
     fv_buffer *text = repeated(
         "{'class': 'com.simiacryptus.mindseye.network.PipelineNetwork', 'inputs': ['x'], 'head': "

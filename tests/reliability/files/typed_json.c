@@ -22,7 +22,7 @@ static const habit habits[] = {
     {.start = "\r\n ", .utf16_mark = "\xff\xfe"}, /* its ninth byte is that of a safetensors file */
     {.start = "/* a \"model\n*/", .colon = "/***/:/* {, */", .line_end = " // it's \"meta\": [\n"},
     {.start = "# caf\xe9\n", .line_end = "# ]\n"},
-    {.colon = ":\xc2\xa0", .comma = "\t,\t"},
+    {.start = "\xc2\xa0", .colon = ":\xc2\xa0", .comma = "\t,\t"},
     {.before_closer = ","},
     {.after_whole_number = ".0"},
     {.after_whole_number = "e0"},
@@ -131,6 +131,7 @@ static const char *const faults[][2] = {
     {ADD "\"name\": @input}", "text goes in double quotes"},
     {ADD "@'name': 'a'}", "plain double quotes"},
     {ADD "\"name\": @\xe2\x80\x9cz\xe2\x80\x9d}", "plain double quotes"},
+    {ADD "@\xe2\x80\x8b\"name\": \"a\"}", "an invisible character"},
     {ADD "\"frozen\": @True}", "spells these true, false and null"},
     {ADD "\"p\": @NaN}", "must be finite"},
     {ADD "\"p\": @(3, 3)}", "square brackets"},
@@ -204,6 +205,9 @@ TEST(a_fault_in_a_model_has_its_line_column_and_cause) {
     EXPECT_NULL(fv_load_memory(wide->data, wide->size, NULL), FV_ERROR_OPTION, "line 2, column 2:");
     EXPECT_NULL(fv_load_memory(wide->data, wide->size - 1, NULL), FV_ERROR_FORMAT,
                 "line 2, column 13");
+    for (int skipped = 2; skipped <= 3; skipped++) /* which gives both orders */
+        EXPECT_NULL(fv_load_memory(wide->data + skipped, wide->size - 4, NULL), FV_ERROR_FORMAT,
+                    "UTF-16 without a byte order mark");
 }
 
 static void *read_layer(const char *text) {
