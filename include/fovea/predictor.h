@@ -20,8 +20,8 @@ FV_API fv_predictor *fv_predictor_new(fv_context *ctx, fv_layer *network, const 
 /* Queues one run. The inputs may have any type and strides; their shapes must be those prepared. */
 FV_API fv_status fv_predictor_run(fv_predictor *predictor, fv_tensor *const *inputs, int count);
 
-/* Lends the last run's output, row-major and on the device, until the next run. Fails with
- * FV_ERROR_STATE before the first. */
+/* Lends the last run's output, row-major and on the device, until it runs or is prepared again.
+ * Fails with FV_ERROR_STATE if there has been no run since it was prepared. */
 FV_API fv_tensor *fv_predictor_output(const fv_predictor *predictor);
 
 /* Runs a network of one input on a row-major array, and writes the row-major output. Fails, before

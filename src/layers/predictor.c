@@ -39,7 +39,7 @@ struct fv_predictor {
 static void drop_preparation(fv_predictor *p) {
     fv_recording_free(fv_steal(&p->recording));
     fv_tape_free(fv_steal(&p->tape));
-    p->is_prepared = false;
+    p->is_prepared = p->has_run = false; /* preparing writes the output too */
 }
 
 static void destroy(void *self) {
@@ -266,8 +266,8 @@ fv_status fv_predictor_prepare(fv_predictor *predictor) {
 
 fv_tensor *fv_predictor_output(const fv_predictor *predictor) {
     if (!FV_IS(predictor, PREDICTOR)) return NULL;
-    return predictor->has_run ? predictor->output
-                              : FV_FAIL_NULL(FV_ERROR_STATE, "the predictor has not run yet");
+    if (predictor->has_run) return predictor->output;
+    return FV_FAIL_NULL(FV_ERROR_STATE, "the predictor has not run since it was prepared");
 }
 
 fv_status fv_predictor_predict(fv_predictor *predictor, const float *input, float *output,

@@ -118,6 +118,20 @@ DEVICE_TEST(it_prepares_again_after_the_network_changes) {
     expect_prediction(ctx, net, predictor, &x, 1, false, 1e-5);
 }
 
+DEVICE_TEST(preparing_again_is_not_passed_off_as_a_run) {
+    FV_SCOPED fv_context *ctx = test_context(NULL);
+    FV_SCOPED fv_layer *net = FV_SEQUENTIAL(fv_dense(2, 3, NULL));
+    FV_SCOPED fv_tensor *x = test_noise(FV_F32, FV_SHAPE(1, 2), 1);
+    FV_SCOPED fv_predictor *predictor =
+        fv_predictor_new(ctx, net, &(fv_spec){FV_F32, x->shape}, 1, NULL);
+    REQUIRE_OK(fv_predictor_run(predictor, &x, 1));
+    EXPECT_OK(fv_predictor_prepare(predictor));
+    EXPECT(fv_predictor_output(predictor));
+    REQUIRE_OK(fv_layer_replace_take(net, "0", fv_dense(2, 5, NULL)));
+    EXPECT_OK(fv_predictor_prepare(predictor));
+    EXPECT_NULL(fv_predictor_output(predictor), FV_ERROR_STATE, "has not run");
+}
+
 DEVICE_TEST(it_carries_a_recurrent_state_until_it_is_reset) {
     FV_SCOPED fv_context *ctx = test_context(NULL);
     FV_SCOPED fv_layer *net = FV_SEQUENTIAL(fv_lstm(3, 20, "num_layers=2"), fv_gru(20, 4, NULL));
