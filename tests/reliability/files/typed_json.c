@@ -49,7 +49,7 @@ static fv_buffer *retyped(const char *clean, const habit *h) {
         const char *at = clean + i;
         size_t number = strchr("-0123456789", *at) ? strspn(at, "0123456789+-.eE") : 0;
         length = *at == '"' ? strcspn(at + 1, "\"") + 2 : number ? number : 1;
-        if (h->before_closer && strchr("]}", *at) && !strchr("[{", at[-1]))
+        if (h->before_closer && i > 0 && strchr("]}", *at) && !strchr("[{", at[-1]))
             fv_buffer_print(out, "%s", h->before_closer);
         const char *other = respelt(h, at);
         fv_buffer_append(out, other ? other : at, other ? strlen(other) : length);
