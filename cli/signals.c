@@ -21,14 +21,14 @@ static void note_signal(int number) {
     if (!noted) {
         noted = number;
         noted_at_ms = now_ms;
-    } else if ((double)(now_ms - noted_at_ms) >= 1e3 * SECONDS_OF_ECHO) {
+    } else if (number != SIGPIPE && (double)(now_ms - noted_at_ms) >= 1e3 * SECONDS_OF_ECHO) {
         end_by(number);
     }
 }
 
 /* A signal that the parent has this process ignore stays ignored. */
 void put_off_signals(void) {
-    static const int numbers[] = {SIGINT, SIGTERM};
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
     struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART}, old;
     sigfillset(&action.sa_mask);
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)

@@ -1,4 +1,4 @@
-/* Ctrl-C and SIGTERM, put off until training has been saved. */
+/* Ctrl-C, SIGTERM and the loss of the output, put off until training has been saved. */
 #ifndef CLI_SIGNALS_H
 #define CLI_SIGNALS_H
 

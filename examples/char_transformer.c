@@ -91,7 +91,7 @@ static uint8_t next_byte(fv_context *ctx, fv_layer *net, fv_dict *state, const u
     float logits[BYTES];
     fv_result *x = fv_constant_take(fv_tensor_new(FV_U8, FV_SHAPE(1, count), bytes));
     fv_result *y = fv_eval_carrying(ctx, net, state, FV_INPUTS(x));
-    fv_tensor *last = fv_tensor_slice(fv_result_tensor(y), 1, count - 1, 1);
+    fv_tensor *last = fv_tensor_narrow(fv_result_tensor(y), 1, count - 1, 1);
     need(fv_tensor_read(last, FV_F32, logits, BYTES) == FV_OK, NULL);
     fv_unref(last);
     fv_unref(y);

@@ -28,8 +28,8 @@ static int64_t next_token(fv_context *ctx, fv_layer *net, fv_dict *state, const 
     static float logits[VOCABULARY];
     fv_result *x = fv_constant_take(fv_tensor_new(FV_I64, FV_SHAPE(1, count), tokens));
     fv_result *y = fv_eval_carrying(ctx, net, state, FV_INPUTS(x));
-    fv_tensor *last = fv_tensor_slice(fv_result_tensor(y), 1, count - 1, 1);
-    fv_tensor *real = fv_tensor_slice(last, 2, 0, VOCABULARY);
+    fv_tensor *last = fv_tensor_narrow(fv_result_tensor(y), 1, count - 1, 1);
+    fv_tensor *real = fv_tensor_narrow(last, 2, 0, VOCABULARY);
     need(fv_tensor_read(real, FV_F32, logits, VOCABULARY) == FV_OK, NULL);
     fv_unref(real);
     fv_unref(last);

@@ -74,7 +74,7 @@ FV_API fv_tensor *fv_tensor_to(fv_context *ctx, fv_tensor *tensor, fv_dtype dtyp
 
 /* Returns a new view of `count` positions from `start` along `dim`, sharing the storage. Fails if
  * they are out of range. */
-FV_API fv_tensor *fv_tensor_slice(fv_tensor *tensor, int dim, int64_t start, int64_t count);
+FV_API fv_tensor *fv_tensor_narrow(fv_tensor *tensor, int dim, int64_t start, int64_t count);
 
 /* The shape; rank -1 for NULL. */
 FV_API fv_shape fv_tensor_shape(const fv_tensor *tensor);

@@ -27,7 +27,7 @@ static fv_status add_item(const fv_trial *trial, int64_t item, fv_dict *totals) 
     for (int64_t slot = 0; slot < fv_dict_count(totals); slot++) {
         fv_tensor *whole = fv_dict_at(trial->point, slot);
         fv_tensor *part =
-            is_split(trial, slot) ? fv_tensor_slice(whole, 0, item, 1) : fv_ref(whole);
+            is_split(trial, slot) ? fv_tensor_narrow(whole, 0, item, 1) : fv_ref(whole);
         FV_TRY(fv_values_add(point, part, "%s", fv_dict_name(trial->point, slot)));
     }
     FV_SCOPED fv_dict *outcome = fv_run_pass(trial, (fv_pass){.point = point});

@@ -145,6 +145,7 @@ static const char *read_escape(reader *r) {
     long unit = escaped_unit(r->at);
     if (unit < 0 && !strchr("\"\\/bfnrt", r->at[1]))
         return "a backslash must be doubled, unless it starts an escape";
+    if (unit == 0) return "a text cannot hold the character 0";
     bool is_pair = unit >> 10 == 0x36 && escaped_unit(r->at + 6) >> 10 == 0x37;
     if (unit >> 11 == 0x1b && !is_pair) return "this is half of a surrogate pair";
     r->at += is_pair ? 12 : 2;

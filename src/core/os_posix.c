@@ -27,13 +27,15 @@ double fv_os_seconds(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-uint64_t fv_os_memory_size(void) {
+uint64_t fv_os_memory_size(uint64_t most_ram) {
 #ifdef __linux__
     struct sysinfo system;
-    if (sysinfo(&system) == 0)
-        return ((uint64_t)system.totalram + system.totalswap) * system.mem_unit;
+    if (sysinfo(&system) == 0) {
+        uint64_t unit = system.mem_unit, ram = system.totalram * unit;
+        return (ram < most_ram ? ram : most_ram) + system.totalswap * unit;
+    }
 #endif
-    return UINT64_MAX;
+    return most_ram;
 }
 
 int fv_os_core_count(void) {

@@ -19,9 +19,9 @@ double fv_os_seconds(void) {
     return (double)now.QuadPart / (double)rate.QuadPart;
 }
 
-uint64_t fv_os_memory_size(void) {
+uint64_t fv_os_memory_size(uint64_t most_ram) {
     MEMORYSTATUSEX status = {.dwLength = sizeof status};
-    return GlobalMemoryStatusEx(&status) ? status.ullTotalPageFile : UINT64_MAX;
+    return GlobalMemoryStatusEx(&status) ? status.ullTotalPageFile : most_ram;
 }
 
 int fv_os_core_count(void) {

@@ -29,7 +29,7 @@ fv_status fv_ensure_random_state(fv_context *ctx) {
 static fv_tensor *next_own_draw(fv_context *ctx) {
     if (fv_ensure_random_state(ctx) != FV_OK) return NULL;
     FV_SCOPED fv_tensor *state = fv_copied(ctx, ctx->random_state, FV_I64, fv_row_major());
-    FV_SCOPED fv_tensor *draw = state ? fv_tensor_slice(ctx->random_state, 0, 1, 1) : NULL;
+    FV_SCOPED fv_tensor *draw = state ? fv_tensor_narrow(ctx->random_state, 0, 1, 1) : NULL;
     if (!draw || FV_MAP(ctx, draw, "draw + 1", {"draw", .tensor = draw}) != FV_OK) return NULL;
     return fv_steal(&state);
 }

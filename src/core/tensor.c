@@ -202,7 +202,7 @@ fv_tensor *fv_tensor_wrap(fv_dtype dtype, fv_shape shape, const int64_t *strides
     return tensor;
 }
 
-fv_tensor *fv_tensor_slice(fv_tensor *tensor, int dim, int64_t start, int64_t count) {
+fv_tensor *fv_tensor_narrow(fv_tensor *tensor, int dim, int64_t start, int64_t count) {
     int axis;
     if (!FV_IS(tensor, TENSOR) || fv_shape_axis(&tensor->shape, dim, "dim", &axis) != FV_OK)
         return NULL;

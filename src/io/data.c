@@ -135,7 +135,7 @@ fv_status fv_data_rows(fv_context *ctx, const fv_data *data, const int64_t *orde
     if (data->source) return read_source(ctx, data, order, first, count, batch);
     for (int i = 0; i < data->count; i++) {
         batch[i] = order ? gathered(ctx, data->tensors[i], order + first, count)
-                         : fv_tensor_slice(data->tensors[i], 0, first, count);
+                         : fv_tensor_narrow(data->tensors[i], 0, first, count);
         FV_NEED(batch[i]);
     }
     return FV_OK;

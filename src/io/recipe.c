@@ -76,7 +76,7 @@ static fv_status join_sources(const fv_recipe *recipe, const fv_catalog *catalog
         permute(recipe->rule, part->shape.dims, stored->shape.dims);
         permute(recipe->rule, part->strides, stored->strides);
         if (recipe->count == 1) return fv_copy(NULL, joined, part); /* it may be a scalar */
-        FV_SCOPED fv_tensor *place = fv_tensor_slice(joined, 0, row, part->shape.dims[0]);
+        FV_SCOPED fv_tensor *place = fv_tensor_narrow(joined, 0, row, part->shape.dims[0]);
         FV_TRY(fv_copy(NULL, place, part));
         row += part->shape.dims[0];
     }
@@ -86,7 +86,7 @@ static fv_status join_sources(const fv_recipe *recipe, const fv_catalog *catalog
 static fv_status fill_padding(const fv_import_rule *rule, fv_tensor *value, fv_tensor *unpadded) {
     int64_t rows = unpadded->shape.dims[0];
     FV_SCOPED fv_context *ctx = fv_context_for_copy(fv_host_device());
-    FV_SCOPED fv_tensor *padding = fv_tensor_slice(value, 0, rows, rule->pad_rows);
+    FV_SCOPED fv_tensor *padding = fv_tensor_narrow(value, 0, rows, rule->pad_rows);
     FV_NEED(ctx && padding);
     if (rule->pad_with == FV_PAD_ZEROS) return fv_fill(ctx, padding, 0);
     fv_shape one_row = value->shape;

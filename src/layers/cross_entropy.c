@@ -62,7 +62,7 @@ static fv_tensor *weighted_rows(fv_call *call, fv_tensor *terms) {
     if (fv_sample_weights(call, fv_call_input_shape(call, TARGET).rank, &weights) != FV_OK)
         return NULL;
     FV_SCOPED fv_tensor *rows =
-        fv_tensor_slice(terms, 0, FV_TERM_LOSS, s->reduction == FV_REDUCE_MEAN ? 2 : 1);
+        fv_tensor_narrow(terms, 0, FV_TERM_LOSS, s->reduction == FV_REDUCE_MEAN ? 2 : 1);
     if (!weights) return fv_steal(&rows);
     FV_SCOPED fv_tensor *copy = fv_copied(call->ctx, rows, terms->dtype, fv_row_major());
     FV_SCOPED fv_tensor *losses = losses_of(call, copy);

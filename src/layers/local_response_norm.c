@@ -16,8 +16,8 @@ static fv_status shape(const void *values, const fv_spec *inputs, int count, fv_
 static fv_status add_shifted(fv_context *ctx, fv_tensor *total, const char *term, fv_tensor *x,
                              int64_t shift) {
     int64_t count = x->shape.dims[1] - FV_MAX(shift, -shift);
-    FV_SCOPED fv_tensor *to = fv_tensor_slice(total, 1, FV_MAX(-shift, 0), count);
-    FV_SCOPED fv_tensor *from = fv_tensor_slice(x, 1, FV_MAX(shift, 0), count);
+    FV_SCOPED fv_tensor *to = fv_tensor_narrow(total, 1, FV_MAX(-shift, 0), count);
+    FV_SCOPED fv_tensor *from = fv_tensor_narrow(x, 1, FV_MAX(shift, 0), count);
     FV_NEED(to && from);
     return FV_MAP(ctx, to, "total + term", {"total", .tensor = to}, {"term", .text = term},
                   {"x", .tensor = from});

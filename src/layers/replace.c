@@ -47,7 +47,10 @@ static fv_status replace_within(fv_layer *top, fv_layer *parent, int depth, cons
 
 fv_status fv_layer_replace(fv_layer *network, const char *path, fv_layer *layer) {
     FV_NEED(FV_IS(network, LAYER) && FV_GIVEN(path) && FV_IS(layer, LAYER));
-    if (replace_within(network, network, 1, path, layer) == FV_OK) return FV_OK;
+    size_t longest = strlen(path) + (layer->network ? 1 + layer->network->longest_path : 0);
+    if (fv_check_path_length(longest) == FV_OK &&
+        replace_within(network, network, 1, path, layer) == FV_OK)
+        return FV_OK;
     return fv_fail_within("replacing \"%s\"", path);
 }
 

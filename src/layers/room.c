@@ -1,5 +1,6 @@
 #include "layers/room.h"
 
+#include "core/cgroup.h"
 #include "core/floats.h"
 #include "core/os.h"
 #include "layers/weights.h"
@@ -18,7 +19,9 @@ fv_status fv_check_room(const fv_dict *parameters, const fv_device *device) {
     for (int64_t i = 0; i < fv_dict_count(parameters); i++)
         needed += bytes_to_come(fv_dict_at(parameters, i));
     if (needed <= SURELY_FITS) return FV_OK;
-    double room = (double)(device->memory_bytes ? device->memory_bytes : fv_os_memory_size());
+    double room =
+        (double)(device->memory_bytes ? device->memory_bytes
+                                      : fv_os_memory_size((uint64_t)fv_cgroup_memory_limit("")));
     if (needed <= room) return FV_OK;
     return fv_fail(FV_ERROR_MEMORY,
                    "%s is out of memory for the weights: they take %.0f MiB, and it has %.0f MiB",

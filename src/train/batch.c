@@ -185,8 +185,8 @@ fv_tensor *fv_loss_divisor(fv_context *ctx, const fv_layer *loss, const fv_resul
 /* A mean over no labels is NaN, which must not spread. */
 fv_status fv_loss_add(fv_context *ctx, fv_tensor *totals, const fv_layer *loss,
                       const fv_result *value, fv_targets targets) {
-    FV_SCOPED fv_tensor *sum = fv_tensor_slice(totals, 0, FV_LOSS_SUM, 1);
-    FV_SCOPED fv_tensor *weights = fv_tensor_slice(totals, 0, FV_LOSS_WEIGHT, 1);
+    FV_SCOPED fv_tensor *sum = fv_tensor_narrow(totals, 0, FV_LOSS_SUM, 1);
+    FV_SCOPED fv_tensor *weights = fv_tensor_narrow(totals, 0, FV_LOSS_WEIGHT, 1);
     FV_SCOPED fv_tensor *scalar = fv_tensor_reshaped(value->tensor, (fv_shape){0}), *weight = NULL;
     FV_NEED(sum && weights && scalar);
     double number;

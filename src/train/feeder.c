@@ -88,8 +88,8 @@ fv_status fv_feeder_rows(fv_feeder *f, fv_context *ctx, const fv_data *data, con
     if (!f->may_keep) return fv_data_rows(ctx, data, order, first, count, batch);
     for (int i = 0; i < data->count; i++)
         FV_NEED(batch[i] = order
-                               ? fv_tensor_slice(f->stretch[i], 0, first - f->stretch_first, count)
-                               : fv_tensor_slice(f->kept[i], 0, first, count));
+                               ? fv_tensor_narrow(f->stretch[i], 0, first - f->stretch_first, count)
+                               : fv_tensor_narrow(f->kept[i], 0, first, count));
     return FV_OK;
 }
 

@@ -137,7 +137,7 @@ static bool is_same_work(const fv_optimizer *optimizer, const fv_optimizer_setti
 }
 
 static fv_status set_loss_scale(fv_optimizer *optimizer, double scale) {
-    FV_SCOPED fv_tensor *both = fv_tensor_slice(optimizer->tally, 0, FV_TALLY_LOSS_SCALE, 2);
+    FV_SCOPED fv_tensor *both = fv_tensor_narrow(optimizer->tally, 0, FV_TALLY_LOSS_SCALE, 2);
     return fv_write(NULL, both, FV_F64, (double[]){scale, 0});
 }
 

@@ -19,7 +19,7 @@ typedef struct scorer {
 } scorer;
 
 static fv_status add_to_total(const scorer *s, int which, fv_tensor *values) {
-    FV_SCOPED fv_tensor *element = fv_tensor_slice(s->totals, 0, which, 1);
+    FV_SCOPED fv_tensor *element = fv_tensor_narrow(s->totals, 0, which, 1);
     FV_SCOPED fv_tensor *total = fv_tensor_reshaped(element, (fv_shape){0});
     FV_NEED(values);
     return fv_run(s->ctx, FV_OP_SUM, &(fv_sum_args){1, .adds = true}, &values, 1, &total, 1);

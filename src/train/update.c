@@ -82,7 +82,7 @@ static fv_status gather_options(update *u) {
 
 static fv_status restart_count(update *u, int index) {
     FV_OFF_TAPE(u->ctx);
-    FV_SCOPED fv_tensor *count = fv_tensor_slice(u->optimizer->steps, 0, index, 1);
+    FV_SCOPED fv_tensor *count = fv_tensor_narrow(u->optimizer->steps, 0, index, 1);
     return fv_fill(u->ctx, count, 0);
 }
 

@@ -25,13 +25,13 @@ DEVICE_TEST(a_matrix_meets_a_row_or_a_column_in_a_new_tensor) {
 DEVICE_TEST(a_given_tensor_may_be_an_operand_a_part_of_one_or_on_the_host) {
     FV_SCOPED fv_context *ctx = test_context(NULL);
     FV_SCOPED fv_tensor *m = on_device(ctx, FLOATS(FV_SHAPE(3, 2), 1, 2, 3, 5, 7, 11));
-    FV_SCOPED fv_tensor *first_row = fv_tensor_slice(m, 0, 0, 1),
-                        *last_column = fv_tensor_slice(m, 1, 1, 1);
+    FV_SCOPED fv_tensor *first_row = fv_tensor_narrow(m, 0, 0, 1),
+                        *last_column = fv_tensor_narrow(m, 1, 1, 1);
     EXPECT_OK(fv_tensor_subtract_into(ctx, m, m, first_row));
     EXPECT_VALUES(m, 0, 0, 0, 2, 3, 6, 9);
     EXPECT_OK(fv_tensor_multiply_into(ctx, last_column, last_column, last_column));
     EXPECT_VALUES(m, 0, 0, 0, 2, 9, 6, 81);
-    FV_SCOPED fv_tensor *top = fv_tensor_slice(m, 0, 0, 2), *bottom = fv_tensor_slice(m, 0, 1, 2);
+    FV_SCOPED fv_tensor *top = fv_tensor_narrow(m, 0, 0, 2), *bottom = fv_tensor_narrow(m, 0, 1, 2);
     EXPECT_OK(fv_tensor_add_into(ctx, bottom, bottom, top));
     EXPECT_VALUES(m, 0, 0, 0, 2, 9, 8, 90);
     FV_SCOPED fv_tensor *host = fv_tensor_new(FV_F64, FV_SHAPE(2, 2), NULL), *two = VECTOR(2);
@@ -41,7 +41,7 @@ DEVICE_TEST(a_given_tensor_may_be_an_operand_a_part_of_one_or_on_the_host) {
 
 TEST(overlap_is_seen_through_wrapped_memory_and_across_runs) {
     enum { COUNT = 3000 };
-    FV_SCOPED fv_tensor *x = ZEROS(COUNT + 1), *later = fv_tensor_slice(x, 0, 1, COUNT);
+    FV_SCOPED fv_tensor *x = ZEROS(COUNT + 1), *later = fv_tensor_narrow(x, 0, 1, COUNT);
     EXPECT_OK(fv_tensor_fill(NULL, x, 1));
     FV_SCOPED fv_tensor *earlier =
         fv_tensor_wrap(FV_F32, FV_SHAPE(COUNT), NULL, fv_tensor_data(x), NULL, NULL);
@@ -60,8 +60,8 @@ DEVICE_TEST(integers_divide_rounding_down) {
     FV_SCOPED fv_tensor *quotient = fv_tensor_divide(ctx, a, b);
     EXPECT_VALUES(quotient, 0, 3, -4, -4, 3, 0, 0x1p52 - 1, -4194305);
     EXPECT(fv_tensor_dtype(quotient) == FV_I64);
-    FV_SCOPED fv_tensor *floats = ZEROS(2), *sevens = fv_tensor_slice(a, 0, 0, 2),
-                        *twos = fv_tensor_slice(b, 0, 0, 2);
+    FV_SCOPED fv_tensor *floats = ZEROS(2), *sevens = fv_tensor_narrow(a, 0, 0, 2),
+                        *twos = fv_tensor_narrow(b, 0, 0, 2);
     EXPECT_OK(fv_tensor_divide_into(ctx, floats, sevens, twos));
     EXPECT_VALUES(floats, 0, 3.5, -3.5);
 }
@@ -101,7 +101,7 @@ TEST(the_result_has_the_wider_type) {
 
 DEVICE_TEST(fills_and_reductions) {
     FV_SCOPED fv_context *ctx = test_context("seed=5"), *twin = test_context("seed=5");
-    FV_SCOPED fv_tensor *m = on_device(ctx, ZEROS(2, 3)), *middle = fv_tensor_slice(m, 1, 1, 1);
+    FV_SCOPED fv_tensor *m = on_device(ctx, ZEROS(2, 3)), *middle = fv_tensor_narrow(m, 1, 1, 1);
     EXPECT_OK(fv_tensor_fill(ctx, middle, 4));
     FV_SCOPED fv_tensor *sums = fv_tensor_reduce(ctx, m, FV_SUM_OF, "dims=0");
     FV_SCOPED fv_tensor *places = fv_tensor_reduce(ctx, m, FV_ARGMAX_OF, "dims=1");

@@ -33,7 +33,7 @@ DEVICE_TEST(c_may_be_an_operand_a_part_or_a_larger_stack) {
     FV_SCOPED fv_context *ctx = test_context(NULL);
     FV_SCOPED fv_tensor *m = FLOATS(FV_SHAPE(2, 2), 1, 2, 3, 4), *wide = ZEROS(2, 3),
                         *stack = ZEROS(2, 2, 2);
-    FV_SCOPED fv_tensor *part = fv_tensor_slice(wide, 1, 1, 2),
+    FV_SCOPED fv_tensor *part = fv_tensor_narrow(wide, 1, 1, 2),
                         *narrow = fv_tensor_to(ctx, m, FV_BF16);
     FV_SCOPED fv_tensor *square = fv_tensor_matmul(ctx, narrow, m, NULL);
     EXPECT_VALUES(square, 0, 7, 10, 15, 22);

@@ -169,15 +169,15 @@ DEVICE_TEST(operands_may_be_views_overlap_or_lie_elsewhere) {
     FV_SCOPED fv_sparse *a = small_matrix();
     FV_SCOPED fv_tensor *host = TENSOR(FV_F32, FV_SHAPE(9), 9, 1, 2, 3, 4, 1, 1, 1, 1);
     FV_SCOPED fv_tensor *all = fv_tensor_to(ctx, host, FV_F32);
-    FV_SCOPED fv_tensor *x = fv_tensor_slice(all, 0, 1, 4);
-    FV_SCOPED fv_tensor *y = fv_tensor_slice(all, 0, 5, 4);
+    FV_SCOPED fv_tensor *x = fv_tensor_narrow(all, 0, 1, 4);
+    FV_SCOPED fv_tensor *y = fv_tensor_narrow(all, 0, 5, 4);
     EXPECT_OK(fv_sparse_matmul_add(ctx, y, a, x));
     EXPECT_OK(fv_sparse_matmul_into(ctx, x, a, x));
     EXPECT_VALUES(all, 0, 9, 2, 0, 5, 0, 3, 1, 6, 1);
 
     FV_SCOPED fv_tensor *pairs = TENSOR(FV_F64, FV_SHAPE(4, 2), 1, 1, 2, 1, 3, 1, 4, 1);
-    FV_SCOPED fv_tensor *left = fv_tensor_slice(pairs, 1, 0, 1);
-    FV_SCOPED fv_tensor *right = fv_tensor_slice(pairs, 1, 1, 1);
+    FV_SCOPED fv_tensor *left = fv_tensor_narrow(pairs, 1, 0, 1);
+    FV_SCOPED fv_tensor *right = fv_tensor_narrow(pairs, 1, 1, 1);
     EXPECT_OK(fv_sparse_matmul_add(ctx, right, a, left));
     EXPECT_VALUES(pairs, 0, 1, 3, 2, 1, 3, 6, 4, 1);
 }

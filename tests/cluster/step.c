@@ -65,7 +65,7 @@ TEST(buckets_leave_during_the_backward_pass_which_may_still_fail) {
 static fv_status run_share(fv_step *step, fv_cluster *cluster, int64_t items, int seed) {
     fv_share share = fv_share_of(cluster, items);
     FV_SCOPED fv_tensor *all = train_inputs(items, seed);
-    FV_SCOPED fv_tensor *inputs = fv_tensor_slice(all, 0, share.first, share.count);
+    FV_SCOPED fv_tensor *inputs = fv_tensor_narrow(all, 0, share.first, share.count);
     FV_SCOPED fv_tensor *labels = train_labels(inputs);
     return share.count ? fv_step_run(step, FV_TENSORS(inputs, labels)) : fv_step_update(step);
 }

@@ -40,3 +40,13 @@ TEST(version_1_is_found_where_a_container_mounts_it) {
     put_in("sys/fs/cgroup/cpu", "cpu.cfs_period_us", "0\n");
     EXPECT(limit() == INT_MAX);
 }
+
+TEST(both_versions_limit_memory) {
+    put_in("proc/self", "cgroup", "4:memory:/docker/unseen\n0::/pod\n");
+    put_in("sys/fs/cgroup/pod", "memory.max", "max\n");
+    EXPECT(fv_cgroup_memory_limit(test_path("")) == INT64_MAX);
+    put_in("sys/fs/cgroup/pod", "memory.max", "8589934592\n");
+    EXPECT(fv_cgroup_memory_limit(test_path("")) == (int64_t)8 << 30);
+    put_in("sys/fs/cgroup/memory", "memory.limit_in_bytes", "4096\n");
+    EXPECT(fv_cgroup_memory_limit(test_path("")) == 4096);
+}

@@ -9,6 +9,7 @@ TEST(bad_json_is_refused_with_its_cause) {
                               {"{\"a\": 1,\n \"b\": nope}", "line 2, column 7"},
                               {"{\"a\": [1,\n]}", "line 2, column 1, near `]}`: a comma may not"},
                               {"{\"a\": 1} x", "invalid JSON"},
+                              {"{\"a\\u0000b\": 1}", "the character 0"},
                               {"{\"a\": 01}", "leading zero"},
                               {"{\"a\": 1.}", "each side of its point"},
                               {"{\"a\": 1e}", "decimal number"},

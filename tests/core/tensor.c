@@ -53,7 +53,7 @@ TEST(wrapped_memory_is_read_in_place_and_released_once_after_its_last_view) {
     int releases = 0;
     fv_tensor *whole = fv_tensor_wrap(FV_F32, FV_SHAPE(3), NULL, memory, count_release, &releases);
     EXPECT(fv_tensor_data(whole) == memory);
-    fv_tensor *view = fv_tensor_slice(whole, 0, 1, 2);
+    fv_tensor *view = fv_tensor_narrow(whole, 0, 1, 2);
     EXPECT_FAILS(fv_tensor_write(view, FV_F32, (float[]){0, 0}, 2), FV_ERROR_ARGUMENT, "read-only");
     fv_unref(whole);
     EXPECT_VALUES(view, 0, 2, 3);
@@ -95,8 +95,8 @@ DEVICE_TEST(a_slice_shares_its_storage) {
     FV_SCOPED fv_context *ctx = test_context(NULL);
     FV_SCOPED fv_tensor *host = FLOATS(FV_SHAPE(2, 3), 1, 2, 3, 4, 5, 6);
     FV_SCOPED fv_tensor *whole = fv_tensor_to(ctx, host, FV_F64);
-    FV_SCOPED fv_tensor *columns = fv_tensor_slice(whole, -1, 1, 2);
-    FV_SCOPED fv_tensor *corner = fv_tensor_slice(columns, 0, 1, 1);
+    FV_SCOPED fv_tensor *columns = fv_tensor_narrow(whole, -1, 1, 2);
+    FV_SCOPED fv_tensor *corner = fv_tensor_narrow(columns, 0, 1, 1);
     EXPECT_SHAPE(columns, "[2, 2]");
     EXPECT_VALUES(columns, 0, 2, 3, 5, 6);
     EXPECT_OK(fv_tensor_write(columns, FV_I32, (int32_t[]){-1, -2, -3, -4}, 4));
@@ -107,12 +107,12 @@ DEVICE_TEST(a_slice_shares_its_storage) {
 TEST(a_slice_must_lie_inside) {
     FV_SCOPED fv_tensor *tensor = ZEROS(2, 3);
     FV_SCOPED fv_tensor *scalar = FLOATS((fv_shape){0}, 1);
-    EXPECT_NULL(fv_tensor_slice(tensor, 1, 2, 2), FV_ERROR_SHAPE, "do not fit axis 1 of [2, 3]");
-    EXPECT_NULL(fv_tensor_slice(tensor, 0, -1, 1), FV_ERROR_SHAPE, "do not fit");
-    EXPECT_NULL(fv_tensor_slice(tensor, 0, INT64_MAX, INT64_MAX), FV_ERROR_SHAPE, "do not fit");
-    EXPECT_NULL(fv_tensor_slice(tensor, 2, 0, 1), FV_ERROR_SHAPE, "dim 2 is out of range");
-    EXPECT_NULL(fv_tensor_slice(scalar, 0, 0, 0), FV_ERROR_SHAPE, "do not fit");
-    FV_SCOPED fv_tensor *at_the_end = fv_tensor_slice(tensor, 1, 3, 0);
+    EXPECT_NULL(fv_tensor_narrow(tensor, 1, 2, 2), FV_ERROR_SHAPE, "do not fit axis 1 of [2, 3]");
+    EXPECT_NULL(fv_tensor_narrow(tensor, 0, -1, 1), FV_ERROR_SHAPE, "do not fit");
+    EXPECT_NULL(fv_tensor_narrow(tensor, 0, INT64_MAX, INT64_MAX), FV_ERROR_SHAPE, "do not fit");
+    EXPECT_NULL(fv_tensor_narrow(tensor, 2, 0, 1), FV_ERROR_SHAPE, "dim 2 is out of range");
+    EXPECT_NULL(fv_tensor_narrow(scalar, 0, 0, 0), FV_ERROR_SHAPE, "do not fit");
+    FV_SCOPED fv_tensor *at_the_end = fv_tensor_narrow(tensor, 1, 3, 0);
     EXPECT_SHAPE(at_the_end, "[2, 0]");
 }
 

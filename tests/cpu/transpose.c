@@ -6,7 +6,7 @@
 
 static void expect_same_values(fv_context *ctx, fv_dtype dtype, fv_shape shape, fv_layout layout) {
     FV_SCOPED fv_tensor *whole = test_noise(dtype, shape, 1);
-    FV_SCOPED fv_tensor *x = fv_tensor_slice(whole, 2, 1, shape.dims[2] - 1);
+    FV_SCOPED fv_tensor *x = fv_tensor_narrow(whole, 2, 1, shape.dims[2] - 1);
     FV_SCOPED fv_tensor *copy = fv_copied(ctx, x, dtype, layout);
     REQUIRE(copy);
     int64_t wrong = 0;

@@ -122,7 +122,7 @@ static fv_tensor *arranged(fv_context *ctx, const array *a, fv_dtype dtype,
     }
     FV_SCOPED fv_tensor *wrapped = fv_tensor_wrap(FV_F64, outer, strides, memory, free, memory);
     FV_SCOPED fv_tensor *whole = fv_tensor_to(ctx, wrapped, dtype);
-    return slices ? fv_tensor_slice(whole, sliced, 1, a->shape.dims[sliced]) : fv_steal(&whole);
+    return slices ? fv_tensor_narrow(whole, sliced, 1, a->shape.dims[sliced]) : fv_steal(&whole);
 }
 
 static bool read_array(array *to, const fv_tensor *tensor) {

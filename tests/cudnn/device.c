@@ -46,7 +46,7 @@ GPU_TEST(queues_wait_for_each_others_reads_and_writes) {
     FV_SCOPED fv_context *quick = test_context(NULL);
     FV_SCOPED fv_tensor *large = fv_filled(slow, FV_F32, FV_SHAPE(1 << 24), 0);
     FV_SCOPED fv_tensor *shared = fv_filled(quick, FV_F32, FV_SHAPE(1), 1);
-    FV_SCOPED fv_tensor *last = fv_tensor_slice(large, 0, (1 << 24) - 1, 1);
+    FV_SCOPED fv_tensor *last = fv_tensor_narrow(large, 0, (1 << 24) - 1, 1);
     REQUIRE(last && shared);
     for (int round = 0; round < ROUNDS; round++)
         REQUIRE_OK(

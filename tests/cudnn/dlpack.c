@@ -50,7 +50,7 @@ GPU_TEST(borrowed_memory_goes_back_after_our_reads) {
     add_slowly(ctx, total, borrowed);
     fv_unref(borrowed);
     EXPECT_OK(fv_fill(producer, step, -1000));
-    FV_SCOPED fv_tensor *last = fv_tensor_slice(total, 0, COUNT - 1, 1);
+    FV_SCOPED fv_tensor *last = fv_tensor_narrow(total, 0, COUNT - 1, 1);
     EXPECT_VALUES(last, 0, ROUNDS);
 }
 
@@ -70,7 +70,7 @@ GPU_TEST(a_consumer_reads_after_our_work_and_before_our_next_write) {
     add_slowly(consumer, theirs, seen);
     loan->deleter(loan);
     EXPECT_OK(fv_fill(ctx, ours, -1000));
-    FV_SCOPED fv_tensor *last = fv_tensor_slice(theirs, 0, COUNT - 1, 1);
+    FV_SCOPED fv_tensor *last = fv_tensor_narrow(theirs, 0, COUNT - 1, 1);
     EXPECT_VALUES(last, 0, ROUNDS * ROUNDS);
 }
 

@@ -53,9 +53,9 @@ KERNEL_TEST(one_kernel_serves_every_element_type) {
 static void expect_views_are_used(fv_context *ctx, fv_kernel *kernel, fv_context *home, int axis) {
     FV_SCOPED fv_tensor *all = moved(
         home, TENSOR(FV_F32, FV_SHAPE(4, 4), 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15));
-    FV_SCOPED fv_tensor *sum = fv_tensor_slice(all, axis, 1, 1);
-    FV_SCOPED fv_tensor *copy = fv_tensor_slice(all, axis, 0, 1);
-    FV_SCOPED fv_tensor *x = fv_tensor_slice(all, axis, 3, 1);
+    FV_SCOPED fv_tensor *sum = fv_tensor_narrow(all, axis, 1, 1);
+    FV_SCOPED fv_tensor *copy = fv_tensor_narrow(all, axis, 0, 1);
+    FV_SCOPED fv_tensor *x = fv_tensor_narrow(all, axis, 3, 1);
     EXPECT_OK(add_twice(ctx, kernel, sum, copy, x));
     if (axis == 0)
         EXPECT_VALUES(all, 0, 12, 13, 14, 15, 28, 31, 34, 37, 8, 9, 10, 11, 12, 13, 14, 15);

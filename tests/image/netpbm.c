@@ -36,7 +36,7 @@ DEVICE_TEST(a_saved_image_is_rounded_and_clamped) {
     FV_SCOPED fv_context *ctx = test_context(NULL);
     FV_SCOPED fv_tensor *host = FLOATS(FV_SHAPE(3, 1, 2), 0.199, 7, -1, NAN, 0.4, 1);
     FV_SCOPED fv_tensor *image = fv_tensor_to(ctx, host, FV_F64),
-                        *red = fv_tensor_slice(image, 0, 0, 1);
+                        *red = fv_tensor_narrow(image, 0, 0, 1);
     EXPECT_OK(fv_image_save(image, test_path("a.ppm")));
     EXPECT_OK(fv_image_save(red, test_path("a.pgm")));
     FV_SCOPED fv_tensor *colour = fv_image_load(test_path("a.ppm"), NULL);

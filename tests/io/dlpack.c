@@ -50,7 +50,7 @@ DEVICE_TEST(every_type_goes_out_and_comes_back_at_the_same_address) {
     FV_SCOPED fv_context *ctx = test_context(NULL);
     for (fv_dtype dtype = FV_F64; dtype <= FV_U8; dtype++) {
         FV_SCOPED fv_tensor *whole = numbers(ctx, dtype);
-        FV_SCOPED fv_tensor *part = fv_tensor_slice(whole, 1, 1, 2);
+        FV_SCOPED fv_tensor *part = fv_tensor_narrow(whole, 1, 1, 2);
         DLManagedTensor *managed = fv_tensor_to_dlpack(part, NULL);
         REQUIRE(managed);
         const DLTensor *out = &managed->dl_tensor;
@@ -128,7 +128,7 @@ DEVICE_TEST(the_deleter_waits_for_the_last_view) {
     FV_SCOPED fv_tensor *memory = numbers(ctx, FV_F32);
     offer o;
     make_offer(&o, memory);
-    fv_tensor *x = accept(ctx, &o), *row = fv_tensor_slice(x, 0, 1, 1);
+    fv_tensor *x = accept(ctx, &o), *row = fv_tensor_narrow(x, 0, 1, 1);
     fv_unref(x);
     EXPECT_VALUES(row, 0, 3, 4, 5);
     EXPECT(o.deletions == 0);

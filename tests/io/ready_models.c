@@ -133,7 +133,7 @@ static fv_status load_from(fv_layer *layer, const fv_dict *file) {
 
 static void expect_rows(fv_layer *layer, const char *name, int64_t first, const fv_tensor *rows) {
     FV_SCOPED fv_tensor *part =
-        fv_tensor_slice(weight_named(layer, name), 0, first, fv_tensor_shape(rows).dims[0]);
+        fv_tensor_narrow(weight_named(layer, name), 0, first, fv_tensor_shape(rows).dims[0]);
     EXPECT_THAT(bits_equal(part, rows), "%s differs from row %d on", name, (int)first);
 }
 

@@ -48,7 +48,7 @@ DEVICE_TEST(tensors_of_any_type_shape_and_strides_survive_in_order) {
         REQUIRE(made);
         FV_SCOPED fv_tensor *tensor = fv_tensor_to(ctx, made, made->dtype);
         if (made->shape.rank > 1 && made->shape.dims[1] > 1)
-            fv_replace(&tensor, fv_tensor_slice(tensor, 1, 1, made->shape.dims[1] - 1));
+            fv_replace(&tensor, fv_tensor_narrow(tensor, 1, 1, made->shape.dims[1] - 1));
         char name[32];
         snprintf(name, sizeof name, "\"%d\"\n\xc3\xa9", 100 - i);
         REQUIRE_OK(fv_dict_put(tensors, i ? name : "comment", tensor));

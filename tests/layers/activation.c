@@ -137,7 +137,7 @@ DEVICE_TEST(nan_in_gives_nan_out_and_spares_its_neighbours) {
             PASS(p, layer_for((variant){mode, dtype, 1, 0.01}), NULL, VECTOR(NAN, -1, 2));
             point left = reference(mode, -1, 0.01), right = reference(mode, 2, 0.01);
             EXPECT_THAT(EXPECT_VALUES(p.y, 1e-5, NAN, left.value, right.value), "mode %d", mode);
-            FV_SCOPED fv_tensor *others = fv_tensor_slice(p.dx[0], 0, 1, 2);
+            FV_SCOPED fv_tensor *others = fv_tensor_narrow(p.dx[0], 0, 1, 2);
             EXPECT_VALUES(others, 1e-5, left.slope, right.slope);
         }
     }

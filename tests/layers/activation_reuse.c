@@ -66,8 +66,8 @@ DEVICE_TEST(storage_that_a_view_shares_is_not_reused) {
     FV_SCOPED fv_context *ctx = test_context(NULL);
     FV_SCOPED fv_tensor *whole = on_device(ctx, FV_F32);
     EXPECT(!reuses(ctx, fv_activation(FV_RELU, NULL),
-                   fv_constant_take(fv_tensor_slice(whole, 0, 0, 3))));
-    FV_SCOPED fv_tensor *view = fv_tensor_slice(whole, 0, 0, 1);
+                   fv_constant_take(fv_tensor_narrow(whole, 0, 0, 3))));
+    FV_SCOPED fv_tensor *view = fv_tensor_narrow(whole, 0, 0, 1);
     EXPECT(!reuses(ctx, fv_activation(FV_RELU, NULL), fv_constant_take(fv_steal(&whole))));
     EXPECT_VALUES(view, 0, -1);
 }

@@ -16,14 +16,14 @@ static fv_layer *sequence_model(const char *options) {
 }
 
 static fv_result *steps_of(fv_tensor *sequences, int64_t first, int64_t count) {
-    return fv_constant_take(fv_tensor_slice(sequences, 1, first, count));
+    return fv_constant_take(fv_tensor_narrow(sequences, 1, first, count));
 }
 
 static void expect_piece(fv_context *ctx, fv_layer *net, fv_dict *state, fv_tensor *x,
                          fv_result *whole, int64_t first, int64_t count) {
     FV_SCOPED fv_result *piece = steps_of(x, first, count);
     FV_SCOPED fv_result *y = fv_eval_carrying(ctx, net, state, &piece, 1);
-    FV_SCOPED fv_tensor *expected = fv_tensor_slice(fv_result_tensor(whole), 1, first, count);
+    FV_SCOPED fv_tensor *expected = fv_tensor_narrow(fv_result_tensor(whole), 1, first, count);
     EXPECT_CLOSE(fv_result_tensor(y), expected, fv_tensor_dtype(expected) == FV_F64 ? 1e-12 : 2e-3);
 }
 
@@ -99,7 +99,7 @@ DEVICE_TEST(a_mask_is_remembered_with_the_cache) {
     expect_piece(ctx, layer, state, x, whole, 0, 1);
     FV_SCOPED fv_result *middle = steps_of(x, 1, 2), *mask = steps_of(keep, 1, 2);
     FV_SCOPED fv_result *y = fv_eval_carrying(ctx, layer, state, FV_INPUTS(middle, mask));
-    FV_SCOPED fv_tensor *expected = fv_tensor_slice(fv_result_tensor(whole), 1, 1, 2);
+    FV_SCOPED fv_tensor *expected = fv_tensor_narrow(fv_result_tensor(whole), 1, 1, 2);
     EXPECT_CLOSE(fv_result_tensor(y), expected, 1e-12);
     expect_piece(ctx, layer, state, x, whole, 3, 2);
 }
@@ -120,8 +120,8 @@ DEVICE_TEST(gradients_reach_the_steps_of_their_own_call) {
     FV_SCOPED fv_dict *unused = fv_dict_new();
     FV_SCOPED fv_tensor *all = input_gradient(ctx, net, unused, x, x);
     expect_piece(ctx, net, state, x, whole, 0, 7);
-    FV_SCOPED fv_tensor *end = fv_tensor_slice(x, 1, 7, 5),
-                        *expected = fv_tensor_slice(all, 1, 7, 5);
+    FV_SCOPED fv_tensor *end = fv_tensor_narrow(x, 1, 7, 5),
+                        *expected = fv_tensor_narrow(all, 1, 7, 5);
     FV_SCOPED fv_tensor *actual = input_gradient(ctx, net, state, end, end);
     EXPECT_CLOSE(actual, expected, 1e-12);
 }

@@ -113,7 +113,7 @@ DEVICE_TEST(norms_and_dropout_take_an_input_that_is_not_aligned) {
     FV_SCOPED fv_context *ctx = test_context("training=true");
     FV_SCOPED fv_tensor *noise = test_noise(FV_F32, FV_SHAPE(41), 0);
     FV_SCOPED fv_tensor *on_device = fv_tensor_to(ctx, noise, FV_F32);
-    FV_SCOPED fv_tensor *tail = fv_tensor_slice(on_device, 0, 1, 40);
+    FV_SCOPED fv_tensor *tail = fv_tensor_narrow(on_device, 0, 1, 40);
     FV_SCOPED fv_tensor *x = fv_tensor_reshaped(tail, FV_SHAPE(5, 8));
     fv_layer *layers[] = {fv_batch_norm(8, NULL), fv_layer_norm(8, NULL), fv_dropout(0.5, NULL)};
     for (int i = 0; i < FV_LENGTH(layers); i++) {

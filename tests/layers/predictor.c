@@ -140,8 +140,9 @@ DEVICE_TEST(it_carries_a_recurrent_state_until_it_is_reset) {
     FV_SCOPED fv_predictor *predictor = fv_predictor_new(ctx, net, &piece, 1, "carry=true");
     FV_SCOPED fv_result *whole = fv_eval_take(ctx, net, FV_INPUTS(fv_constant(x)));
     for (int run = 0; run < 9; run++) {
-        FV_SCOPED fv_tensor *in = fv_tensor_slice(x, 1, run % 3 * 2, 2);
-        FV_SCOPED fv_tensor *expected = fv_tensor_slice(fv_result_tensor(whole), 1, run % 3 * 2, 2);
+        FV_SCOPED fv_tensor *in = fv_tensor_narrow(x, 1, run % 3 * 2, 2);
+        FV_SCOPED fv_tensor *expected =
+            fv_tensor_narrow(fv_result_tensor(whole), 1, run % 3 * 2, 2);
         if (run == 7) REQUIRE_OK(fv_layer_set(net, "frozen=true")); /* so it prepares again */
         test_take_costs();
         if (run % 3 == 0) EXPECT_OK(fv_predictor_reset(predictor));

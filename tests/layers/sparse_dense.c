@@ -127,7 +127,7 @@ DEVICE_TEST(a_pattern_cannot_be_spoilt_later) {
     fv_layer *layers[] = {loaded, clone, drawn};
     for (int i = 0; i < FV_LENGTH(layers); i++) {
         fv_tensor *columns = weight_named(layers[i], "column_indices");
-        FV_SCOPED fv_tensor *view = fv_tensor_slice(columns, 0, 1, 1);
+        FV_SCOPED fv_tensor *view = fv_tensor_narrow(columns, 0, 1, 1);
         EXPECT_FAILS(fv_tensor_write(view, FV_I32, &(int32_t){9}, 1), FV_ERROR_ARGUMENT,
                      "read-only");
         EXPECT_FAILS(fv_tensor_add_into(ctx, columns, bad, bad), FV_ERROR_ARGUMENT, "read-only");

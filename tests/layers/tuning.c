@@ -269,6 +269,10 @@ TEST(a_bad_replacement_is_refused) {
     fv_layer *deep = fv_flatten(NULL);
     for (int i = 0; i < FV_MAX_NESTING - 1; i++) deep = FV_SEQUENTIAL(deep);
     EXPECT_FAILS(fv_layer_replace_take(network, "a.0", deep), FV_ERROR_OPTION, "nested more than");
+    char long_name[2060];
+    snprintf(long_name, sizeof long_name, "name=n%02046d", 0);
+    EXPECT_FAILS(fv_layer_replace_take(network, "a.0", FV_SEQUENTIAL(fv_flatten(long_name))),
+                 FV_ERROR_OPTION, "over the limit of 2048");
     EXPECT(fv_replacement_count(network) == 0);
     expect_output(network, 1, 6 * 6 * 6 + 1);
 }

@@ -120,9 +120,9 @@ ALL_DEVICES_TEST(a_weight_may_reach_the_limit_but_not_pass_it) {
     FV_SCOPED fv_tensor *host = TENSOR(FV_F32, FV_SHAPE(20), 2, 1, 9, 9, 9, 9, 9, 9, 1, 1.5, -1,
                                        -1.5, 2.5, 4, 1, 1, -1, -1, -1, -1);
     FV_SCOPED fv_tensor *all = fv_tensor_to(n.ctx, host, FV_F32);
-    n.t[POST] = fv_tensor_slice(all, 0, 0, 1), n.t[THETA] = fv_tensor_slice(all, 0, 1, 1);
-    n.t[DELTA] = fv_tensor_slice(all, 0, 2, 6), n.t[W] = fv_tensor_slice(all, 0, 8, 6);
-    n.t[PRE] = fv_tensor_slice(all, 0, 14, 6);
+    n.t[POST] = fv_tensor_narrow(all, 0, 0, 1), n.t[THETA] = fv_tensor_narrow(all, 0, 1, 1);
+    n.t[DELTA] = fv_tensor_narrow(all, 0, 2, 6), n.t[W] = fv_tensor_narrow(all, 0, 8, 6);
+    n.t[PRE] = fv_tensor_narrow(all, 0, 14, 6);
     EXPECT_OK(bcm(&n, "rate=0.5, limit=2"));
     EXPECT_VALUES(n.t[DELTA], 0, 1, 0, -1, 0, -1, 0);
 }
@@ -182,10 +182,10 @@ static fv_status bcm_with(network n, int which, fv_tensor *tensor) {
 
 ALL_DEVICES_TEST(tensors_that_do_not_fit_are_named) {
     SCOPED_NETWORK n = random_network(FV_F32);
-    EXPECT_FAILS(bcm_with(n, W, fv_tensor_slice(n.t[W], 0, 0, 9)), FV_ERROR_SHAPE, "bcm: w: ");
-    EXPECT_FAILS(bcm_with(n, PRE, fv_tensor_slice(n.t[PRE], 0, 0, 211)), FV_ERROR_SHAPE,
+    EXPECT_FAILS(bcm_with(n, W, fv_tensor_narrow(n.t[W], 0, 0, 9)), FV_ERROR_SHAPE, "bcm: w: ");
+    EXPECT_FAILS(bcm_with(n, PRE, fv_tensor_narrow(n.t[PRE], 0, 0, 211)), FV_ERROR_SHAPE,
                  "pre: expected a dense vector of at least");
-    EXPECT_FAILS(bcm_with(n, THETA, fv_tensor_slice(n.t[THETA], 0, 0, 199)), FV_ERROR_SHAPE,
+    EXPECT_FAILS(bcm_with(n, THETA, fv_tensor_narrow(n.t[THETA], 0, 0, 199)), FV_ERROR_SHAPE,
                  "theta: ");
     EXPECT_FAILS(bcm_with(n, POST, test_noise(FV_F32, FV_SHAPE(NEURONS, 1), 0)), FV_ERROR_SHAPE,
                  "post: ");

@@ -21,7 +21,7 @@ TEST(null_can_be_retained_and_released) {
 
 TEST(the_census_counts_by_type) {
     FV_SCOPED fv_tensor *tensor = ZEROS(4);
-    FV_SCOPED fv_tensor *view = fv_tensor_slice(tensor, 0, 1, 2);
+    FV_SCOPED fv_tensor *view = fv_tensor_narrow(tensor, 0, 1, 2);
     EXPECT(view && fv_live_objects(NULL) == 3 && fv_live_objects("tensor") == 2);
     FV_SCOPED fv_buffer *census = fv_census();
     EXPECT(strstr(fv_buffer_data(census), "storage: 1\ntensor: 2\n") == fv_buffer_data(census));

@@ -44,8 +44,8 @@ DEVICE_TEST(fit_learns) {
 }
 
 static fv_status run_slice(fv_step *step, fv_data *data, int64_t first, int64_t count) {
-    FV_SCOPED fv_tensor *inputs = fv_tensor_slice(fv_data_tensor(data, 0), 0, first, count);
-    FV_SCOPED fv_tensor *labels = fv_tensor_slice(fv_data_tensor(data, 1), 0, first, count);
+    FV_SCOPED fv_tensor *inputs = fv_tensor_narrow(fv_data_tensor(data, 0), 0, first, count);
+    FV_SCOPED fv_tensor *labels = fv_tensor_narrow(fv_data_tensor(data, 1), 0, first, count);
     return fv_step_run(step, FV_TENSORS(inputs, labels));
 }
 
@@ -136,7 +136,7 @@ static fv_status next_four(void *user, int64_t epoch, int64_t step, fv_tensor **
     const feed *f = user;
     if (4 * step >= fv_data_size(f->data)) return FV_OK;
     for (int i = 0; i < (step == f->halves_at ? 1 : 2); i++)
-        FV_NEED(batch[i] = fv_tensor_slice(fv_data_tensor(f->data, i), 0, 4 * step, 4));
+        FV_NEED(batch[i] = fv_tensor_narrow(fv_data_tensor(f->data, i), 0, 4 * step, 4));
     return step == f->fails_at ? fv_fail(FV_ERROR_IO, "the sensor is unplugged") : FV_OK;
 }
 
@@ -201,7 +201,7 @@ DEVICE_TEST(the_default_loss_keeps_the_digits_of_an_f64_network) {
 DEVICE_TEST(a_bad_label_is_placed_and_leaves_the_last_good_weights) {
     FV_SCOPED fv_data *data = train_data(20, 1);
     FV_SCOPED fv_data *good = train_data(12, 1);
-    FV_SCOPED fv_tensor *label = fv_tensor_slice(fv_data_tensor(data, 1), 0, 13, 1);
+    FV_SCOPED fv_tensor *label = fv_tensor_narrow(fv_data_tensor(data, 1), 0, 13, 1);
     REQUIRE_OK(fv_tensor_write(label, FV_I64, (int64_t[]){7}, 1));
     FV_SCOPED fv_context *ctx = test_context(NULL);
     FV_SCOPED fv_layer *net = train_classifier();
@@ -334,8 +334,8 @@ typedef struct editor {
 static bool flip_first_input(const fv_fit_report *report, void *user) {
     const editor *e = user;
     float value = (float)report->step - 3;
-    FV_SCOPED fv_tensor *row = fv_tensor_slice(e->inputs, 0, 0, 1),
-                        *first = fv_tensor_slice(row, 1, 0, 1);
+    FV_SCOPED fv_tensor *row = fv_tensor_narrow(e->inputs, 0, 0, 1),
+                        *first = fv_tensor_narrow(row, 1, 0, 1);
     if (e->lent)
         e->lent[0] = value;
     else

@@ -214,8 +214,8 @@ static fv_result *evaluate_joined(fv_context *ctx, fv_result *const *inputs, int
 DEVICE_TEST(groups_bound_each_tensor_and_the_optimum_is_scipys) {
     for (int type = 0; type < 2; type++) {
         SCOPED_SUBJECT s = valley(6, "lbfgs", NULL);
-        FV_SCOPED fv_tensor *head = fv_tensor_slice(s.x, 0, 0, 2),
-                            *tail = fv_tensor_slice(s.x, 0, 2, 4);
+        FV_SCOPED fv_tensor *head = fv_tensor_narrow(s.x, 0, 0, 2),
+                            *tail = fv_tensor_narrow(s.x, 0, 2, 4);
         FV_SCOPED fv_dict *variables = fv_dict_new();
         REQUIRE(fv_dict_put(variables, "head", head) == FV_OK &&
                 fv_dict_put(variables, "tail", tail) == FV_OK);

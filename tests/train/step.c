@@ -197,7 +197,7 @@ DEVICE_TEST(unusable_batches_are_explained) {
     SCOPED_TRAINER t = classifier_trainer(NULL);
     FV_SCOPED fv_tensor *x = train_inputs(2, 0);
     FV_SCOPED fv_tensor *labels = train_labels(x);
-    FV_SCOPED fv_tensor *one_label = fv_tensor_slice(labels, 0, 0, 1);
+    FV_SCOPED fv_tensor *one_label = fv_tensor_narrow(labels, 0, 0, 1);
     EXPECT_FAILS(fv_step_run(t.step, &x, 1), FV_ERROR_ARGUMENT, "and then the target");
     EXPECT_FAILS(fv_step_run(t.step, FV_TENSORS(x, NULL)), FV_ERROR_ARGUMENT, "NULL");
     EXPECT_FAILS(fv_step_run(t.step, FV_TENSORS(x, x, labels)), FV_ERROR_SHAPE, "the loss: ");

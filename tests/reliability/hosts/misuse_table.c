@@ -74,7 +74,7 @@ NEW(fv_tensor_wrap, DTYPE, SHAPE(2, 2), (int64_t[]){SIZE(2), 1}, FLOATS, NULL, N
 NEW(fv_random_uniform, AN(CONTEXT), DTYPE, SHAPE(2, 2), REAL(0), REAL(1));
 NEW(fv_random_normal, AN(CONTEXT), DTYPE, SHAPE(2, 2), REAL(0), REAL(1));
 NEW(fv_tensor_to, CTX, AN(MATRIX), DTYPE);
-NEW(fv_tensor_slice, AN(MATRIX), AXIS(0), SIZE(1), SIZE(1));
+NEW(fv_tensor_narrow, AN(MATRIX), AXIS(0), SIZE(1), SIZE(1));
 GIVES_SHAPE(fv_tensor_shape, AN(MATRIX));
 ANSWERS(FV_F32, fv_tensor_dtype, AN(INDICES));
 ANSWERS(-1, fv_tensor_count, AN(MATRIX));

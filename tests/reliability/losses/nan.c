@@ -5,7 +5,7 @@ enum { ITEMS = 48, BAD_ITEM = 4 * 6 + 1 }; /* in the seventh batch */
 
 static fv_data *data_with_a_nan(void) {
     FV_SCOPED fv_tensor *inputs = train_inputs(ITEMS, 1), *labels = train_labels(inputs);
-    FV_SCOPED fv_tensor *item = fv_tensor_slice(inputs, 0, BAD_ITEM, 1);
+    FV_SCOPED fv_tensor *item = fv_tensor_narrow(inputs, 0, BAD_ITEM, 1);
     EXPECT_OK(fv_tensor_write(item, FV_F64, (double[]){0, NAN, 0, 0}, TRAIN_FEATURES));
     return fv_data_new(FV_TENSORS(inputs, labels));
 }

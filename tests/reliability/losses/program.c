@@ -74,11 +74,12 @@ static void expect_resumes_as_if_unbroken(job *j) {
 }
 
 DEVICE_TEST(a_signal_leaves_a_checkpoint_that_resumes_exactly) {
-    static const int signals[] = {SIGINT, SIGTERM};
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
     job j = new_job();
     for (int i = 0; i < FV_LENGTH(signals); i++) {
         remove(j.out);
         if (i == 1) j.checkpoint = test_path("named.safetensors");
+        remove(j.checkpoint);
         child c = START(&j, FOR_EVER, i ? "--checkpoint" : NULL, j.checkpoint,
                         "--checkpoint-every=1000000000");
         bool has_begun = is_training(c);

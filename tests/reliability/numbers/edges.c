@@ -319,8 +319,8 @@ static bool is_zero_where_hidden(const fv_tensor *snapshot, bool causal) {
     FV_SCOPED fv_tensor *rows =
         fv_tensor_reshaped(snapshot, FV_SHAPE(2 * MASKED_STEPS, MASKED_WIDTH));
     int64_t count = MASKED_STEPS + (causal ? HIDDEN_STEPS : 0);
-    FV_SCOPED fv_tensor *hidden = fv_tensor_slice(rows, 0, 0, count);
-    FV_SCOPED fv_tensor *next = fv_tensor_slice(rows, 0, count, 1);
+    FV_SCOPED fv_tensor *hidden = fv_tensor_narrow(rows, 0, 0, count);
+    FV_SCOPED fv_tensor *next = fv_tensor_narrow(rows, 0, count, 1);
     return is_all(hidden, 0) && fv_root_mean_square(next) > 0;
 }
 
@@ -330,10 +330,10 @@ static void expect_pieces_give(fv_context *ctx, fv_layer *layer, fv_tensor *cons
     FV_SCOPED fv_dict *state = fv_dict_new();
     for (int i = 0; i + 1 < FV_LENGTH(starts); i++) {
         int64_t first = starts[i], count = starts[i + 1] - first;
-        FV_SCOPED fv_result *x = fv_constant_take(fv_tensor_slice(inputs[0], 1, first, count));
-        FV_SCOPED fv_result *keep = fv_constant_take(fv_tensor_slice(inputs[1], 1, first, count));
+        FV_SCOPED fv_result *x = fv_constant_take(fv_tensor_narrow(inputs[0], 1, first, count));
+        FV_SCOPED fv_result *keep = fv_constant_take(fv_tensor_narrow(inputs[1], 1, first, count));
         FV_SCOPED fv_result *y = fv_eval_carrying(ctx, layer, state, FV_INPUTS(x, keep));
-        FV_SCOPED fv_tensor *expected = fv_tensor_slice(whole, 1, first, count);
+        FV_SCOPED fv_tensor *expected = fv_tensor_narrow(whole, 1, first, count);
         EXPECT_CLOSE(fv_result_tensor(y), expected, tolerance);
     }
 }
@@ -365,8 +365,8 @@ DEVICE_TEST(fully_masked_rows_are_zeros_in_passes_predictors_and_caches) {
 DEVICE_TEST(a_fully_masked_item_adds_nothing_to_a_compiled_step) {
     FV_SCOPED fv_tensor *x = test_noise(FV_F32, FV_SHAPE(2, MASKED_STEPS, MASKED_WIDTH), 1);
     FV_SCOPED fv_tensor *keep = hiding_mask();
-    FV_SCOPED fv_tensor *last = fv_tensor_slice(x, 0, 1, 1);
-    FV_SCOPED fv_tensor *last_keep = fv_tensor_slice(keep, 0, 1, 1);
+    FV_SCOPED fv_tensor *last = fv_tensor_narrow(x, 0, 1, 1);
+    FV_SCOPED fv_tensor *last_keep = fv_tensor_narrow(keep, 0, 1, 1);
     trainer t[2];
     for (int i = 0; i < 2; i++) {
         fv_layer *net = FV_NETWORK("inputs=[x, keep]",

@@ -100,8 +100,8 @@ static fv_status step_by_hand(const session *s, fv_tensor *x, fv_tensor *labels)
 
 /* So many compiled steps on one size, and then one by hand and a prediction. */
 static fv_status train_on(const session *s, int64_t batch, int steps) {
-    FV_SCOPED fv_tensor *x = fv_tensor_slice(s->images, 0, 0, batch);
-    FV_SCOPED fv_tensor *labels = fv_tensor_slice(s->labels, 0, 0, batch);
+    FV_SCOPED fv_tensor *x = fv_tensor_narrow(s->images, 0, 0, batch);
+    FV_SCOPED fv_tensor *labels = fv_tensor_narrow(s->labels, 0, 0, batch);
     for (int i = 1; i < steps; i++) FV_TRY(fv_step_run(s->trainer.step, FV_TENSORS(x, labels)));
     FV_TRY(step_by_hand(s, x, labels));
     float scores[3 * LARGEST_BATCH];

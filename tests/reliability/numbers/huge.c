@@ -75,7 +75,7 @@ static probing probing_for(fv_context *ctx, int64_t item_size, bool is_even) {
 }
 
 static fv_tensor *block_of(fv_tensor *batch, int64_t block) {
-    return fv_tensor_slice(batch, 0, block * BLOCK_ITEMS, BLOCK_ITEMS);
+    return fv_tensor_narrow(batch, 0, block * BLOCK_ITEMS, BLOCK_ITEMS);
 }
 
 static fv_status copy_block(fv_context *ctx, fv_tensor *to, int64_t place, fv_tensor *from,
@@ -89,8 +89,8 @@ static fv_status copy_block(fv_context *ctx, fv_tensor *to, int64_t place, fv_te
 static fv_status repeat_first_block(fv_context *ctx, fv_tensor *batch) {
     for (int64_t items = batch->shape.dims[0], done = BLOCK_ITEMS; done < items; done *= 2) {
         int64_t count = FV_MIN(done, items - done);
-        FV_SCOPED fv_tensor *to = fv_tensor_slice(batch, 0, done, count);
-        FV_SCOPED fv_tensor *from = fv_tensor_slice(batch, 0, 0, count);
+        FV_SCOPED fv_tensor *to = fv_tensor_narrow(batch, 0, done, count);
+        FV_SCOPED fv_tensor *from = fv_tensor_narrow(batch, 0, 0, count);
         FV_NEED(to && from);
         FV_TRY(fv_copy(ctx, to, from));
     }
@@ -229,7 +229,7 @@ enum { SPAN = 8, LONG_SIDE = 1 << 10 };
 static const int64_t places[] = {0, INT_RANGE - SPAN / 2, INT_RANGE + LONG_SIDE - SPAN};
 
 static fv_status read_span(fv_tensor *vector, int64_t first, double values[SPAN]) {
-    FV_SCOPED fv_tensor *span = fv_tensor_slice(vector, 0, first, SPAN);
+    FV_SCOPED fv_tensor *span = fv_tensor_narrow(vector, 0, first, SPAN);
     return fv_tensor_read(span, FV_F64, values, SPAN);
 }
 
@@ -237,7 +237,7 @@ static fv_status read_span(fv_tensor *vector, int64_t first, double values[SPAN]
 static fv_tensor *marked_vector(fv_context *ctx) {
     FV_SCOPED fv_tensor *one = VECTOR(0), *x = zeros_like(ctx, one, INT_RANGE + LONG_SIDE);
     for (int i = 0; i < FV_LENGTH(places) * SPAN; i++) {
-        FV_SCOPED fv_tensor *place = fv_tensor_slice(x, 0, places[i / SPAN] + i % SPAN, 1);
+        FV_SCOPED fv_tensor *place = fv_tensor_narrow(x, 0, places[i / SPAN] + i % SPAN, 1);
         if (fv_fill(ctx, place, i + 1) != FV_OK) return NULL;
     }
     return fv_steal(&x);
@@ -303,9 +303,9 @@ static fv_status train_a_table(fv_context *ctx, const huge_case *unused) {
     FV_SCOPED fv_tensor *dy = fv_tensor_new(FV_F64, FV_SHAPE(5, LONG_SIDE), NULL);
     FV_NEED(expected && dy);
     for (int row = 0; row < 5; row++) {
-        FV_SCOPED fv_tensor *values = fv_tensor_slice(expected, 0, row, 1);
+        FV_SCOPED fv_tensor *values = fv_tensor_narrow(expected, 0, row, 1);
         FV_SCOPED fv_tensor *stored =
-            fv_tensor_slice(fv_parameter_tensor(weight_of(table, "weight")), 0, ROWS - 1, 1);
+            fv_tensor_narrow(fv_parameter_tensor(weight_of(table, "weight")), 0, ROWS - 1, 1);
         EXPECT_NEAR(fv_root_mean_square(values), 1, 0.1);
         if (row == 3) EXPECT_CLOSE(values, stored, 0);
     }
