@@ -88,6 +88,7 @@ fv_tensor *fv_image_load_memory(const void *bytes, size_t size, const char *opti
     fv_image_options chosen;
     if (!FV_GIVEN(bytes) || fv_image_options_parse(options, &chosen) != FV_OK) return NULL;
     FV_SCOPED_RASTER fv_raster raster = {0};
-    fv_reader reader = {.memory = bytes, .size = size};
+    fv_reader reader;
+    if (fv_reader_of_memory(&reader, bytes, size) != FV_OK) return NULL;
     return read_image(&reader, &chosen, &raster) == FV_OK ? tensor_of(&raster, &chosen) : NULL;
 }

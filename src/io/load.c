@@ -204,7 +204,9 @@ fv_layer *fv_load_memory(const void *bytes, size_t size, const char *options) {
     int precision = PRECISION_OF_FILE;
     if (!FV_GIVEN(bytes) || read_options(options, &precision) != FV_OK) return NULL;
     fv_layer *layer = NULL;
-    if (load_model(&(fv_reader){.memory = bytes, .size = size}, precision, &layer) != FV_OK)
+    fv_reader reader;
+    if (fv_reader_of_memory(&reader, bytes, size) != FV_OK ||
+        load_model(&reader, precision, &layer) != FV_OK)
         fv_fail_within("the model in memory");
     return layer;
 }

@@ -8,6 +8,12 @@ fv_status fv_reader_open(fv_reader *reader, const char *path) {
     return FV_OK;
 }
 
+fv_status fv_reader_of_memory(fv_reader *reader, const void *bytes, size_t size) {
+    *reader = (fv_reader){.memory = bytes, .size = size};
+    if (size <= PTRDIFF_MAX) return FV_OK;
+    return fv_fail(FV_ERROR_ARGUMENT, "no array has a size of %zu bytes", size);
+}
+
 void fv_reader_close(fv_reader *reader) {
     if (reader->file) fclose(reader->file);
     *reader = (fv_reader){0};

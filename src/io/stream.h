@@ -13,6 +13,10 @@ typedef struct fv_reader {
 } fv_reader;
 
 fv_status fv_reader_open(fv_reader *reader, const char *path);
+
+/* Borrows the bytes. Fails for a size that no array can have, such as a negative one. */
+fv_status fv_reader_of_memory(fv_reader *reader, const void *bytes, size_t size);
+
 void fv_reader_close(fv_reader *reader);
 #define FV_SCOPED_READER __attribute__((cleanup(fv_reader_close)))
 

@@ -6,7 +6,7 @@
 static fv_parameter *replacement(fv_table *replacements, fv_parameter *parameter) {
     void *last = parameter;
     for (void *next; (next = fv_table_get(replacements, &last, sizeof last));) last = next;
-    for (void *link = parameter; link != last;) {
+    for (void *link = parameter; replacements->entries && link != last;) {
         fv_table_entry *entry =
             &replacements->entries[fv_table_find(replacements, &link, sizeof link)];
         link = entry->value;
