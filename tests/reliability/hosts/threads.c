@@ -15,12 +15,12 @@ enum { READERS = 16, TRAINERS = 4, MOST_THREADS = READERS + TRAINERS, OUTPUTS = 
 
 typedef struct worker {
     fv_status (*job)(struct worker *);
-    int number;
     fv_layer *network;
     fv_tensor *x;
     tour tour;
     float output[OUTPUTS];
     pthread_barrier_t *start;
+    int number;
     fv_status status;
     char error[256];
 } worker;

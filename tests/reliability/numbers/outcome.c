@@ -11,7 +11,7 @@ fv_tensor *gradient_for(const fv_tensor *output) {
 
 static fv_tensor *snapshot_or_zeros(fv_context *ctx, const fv_tensor *tensor,
                                     const fv_tensor *like) {
-    return tensor ? fv_snapshot(ctx, tensor) : fv_tensor_new(FV_F64, like->shape, NULL);
+    return tensor ? fv_snapshot(ctx, tensor) : fv_tensor_new(FV_F64, fv_tensor_shape(like), NULL);
 }
 
 fv_status add_weights(fv_dict *outcome, fv_context *ctx, fv_layer *layer, const fv_deltas *deltas) {
