@@ -4,17 +4,23 @@
 #include <stdio.h>
 #include <string.h>
 
+static char *own_data(const fv_buffer *buffer) {
+    return buffer->capacity ? buffer->data : NULL;
+}
+
 static void destroy(void *self) {
-    fv_free(((fv_buffer *)self)->data);
+    fv_free(own_data(self));
 }
 
 fv_buffer *fv_buffer_new(void) {
-    return fv_object_new(FV_TYPE_BUFFER, sizeof(fv_buffer), destroy);
+    static char nothing[1];
+    fv_buffer *buffer = fv_object_new(FV_TYPE_BUFFER, sizeof *buffer, destroy);
+    if (buffer) buffer->data = nothing;
+    return buffer;
 }
 
 const char *fv_buffer_data(const fv_buffer *buffer) {
-    if (!FV_IS(buffer, BUFFER)) return NULL;
-    return buffer->data ? buffer->data : "";
+    return FV_IS(buffer, BUFFER) ? buffer->data : NULL;
 }
 
 size_t fv_buffer_size(const fv_buffer *buffer) {
@@ -24,7 +30,7 @@ size_t fv_buffer_size(const fv_buffer *buffer) {
 char *fv_buffer_extend(fv_buffer *buffer, size_t size) {
     if (buffer->failed) return NULL;
     size_t wanted = size < SIZE_MAX - buffer->size ? buffer->size + size + 1 : SIZE_MAX;
-    char *data = fv_grow(buffer->data, &buffer->capacity, wanted, 1);
+    char *data = fv_grow(own_data(buffer), &buffer->capacity, wanted, 1);
     if (!data) {
         buffer->failed = true;
         return NULL;

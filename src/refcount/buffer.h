@@ -6,7 +6,7 @@
 
 struct fv_buffer {
     fv_object object;
-    char *data;
+    char *data; /* ends in a NUL, and is never NULL */
     size_t size, capacity;
     bool failed;
 };

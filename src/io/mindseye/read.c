@@ -24,7 +24,8 @@ const char *fv_mindseye_name(const cJSON *json) {
     const char *name = fv_json_word(fv_json_get(json, "name")),
                *class = fv_mindseye_class_name(json);
     if (name && *name) return name;
-    return strrchr(class, '.') ? strrchr(class, '.') + 1 : *class ? class : "layer";
+    const char *last = strrchr(class, '.') ? strrchr(class, '.') + 1 : class;
+    return *last ? last : "layer";
 }
 
 static fv_status set_precision(const fv_mindseye_file *file, fv_layer *layer, const cJSON *json) {
