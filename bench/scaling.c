@@ -335,6 +335,7 @@ static int check(const struct kind *kind, int smallest, int largest, bool is_tim
 int main(int argc, char **argv) {
 #ifdef __GLIBC__ /* or only the largest size would pay for fresh pages */
     mallopt(M_MMAP_THRESHOLD, 128 << 10);
+    mallopt(M_TRIM_THRESHOLD, 1 << 30);
 #endif
     bool is_timed = argc < 2 || strcmp(argv[1], "--counts") != 0;
     char **words = argv + 1 + !is_timed;

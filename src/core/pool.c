@@ -19,6 +19,7 @@ struct fv_block {
 };
 
 struct fv_pool {
+    atomic_llong failures;
     fv_lock lock;
     fv_device *device;
     fv_queue *queue;
@@ -109,16 +110,25 @@ static bool free_caches(fv_pool *pool) {
 }
 
 /* Runs outside the pool's lock: it may reach other pools, whose threads may be reaching this. */
+void *fv_pool_allocate(fv_pool *pool, size_t bytes) {
+    fv_saved_error before = fv_error_save();
+    void *handle = fv_device_allocate(pool->device, bytes);
+    if (!handle && free_caches(pool)) {
+        fv_error_restore(&before);
+        handle = fv_device_allocate(pool->device, bytes);
+    }
+    if (!handle) atomic_fetch_add(&pool->failures, 1);
+    return handle;
+}
+
+int64_t fv_pool_failures(fv_pool *pool) {
+    return atomic_load(&pool->failures);
+}
+
 static fv_block *new_block(fv_pool *pool, size_t bytes, int size_class) {
-    fv_device *device = pool->device;
     fv_block *block = fv_alloc(sizeof *block);
     if (!block) return NULL;
-    fv_saved_error before = fv_error_save();
-    *block = (fv_block){pool, NULL, fv_device_allocate(device, bytes), bytes, size_class};
-    if (!block->handle && free_caches(pool)) {
-        fv_error_restore(&before);
-        block->handle = fv_device_allocate(device, bytes);
-    }
+    *block = (fv_block){pool, NULL, fv_pool_allocate(pool, bytes), bytes, size_class};
     if (block->handle) return block;
     fv_free(block);
     return NULL;

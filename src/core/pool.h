@@ -15,6 +15,12 @@ void fv_pool_close(fv_pool *pool);
 fv_block *fv_pool_take(fv_pool *pool, size_t bytes, bool is_exact);
 void fv_pool_give_back(fv_block *block);
 
+/* Raw memory for fv_device_release. If there is no room, it frees the caches and tries again. */
+void *fv_pool_allocate(fv_pool *pool, size_t bytes);
+
+/* How often that has failed, for a block too. */
+int64_t fv_pool_failures(fv_pool *pool);
+
 /* Frees the cached blocks if they come to more than `allowed` bytes. */
 void fv_pool_trim(fv_pool *pool, size_t allowed);
 

@@ -1,14 +1,17 @@
 #include "cpu/cpu.h"
 
+#include "core/budget.h"
 #include "core/cgroup.h"
 #include "core/os.h"
 
 enum { ALIGNMENT = 64, ELEMENTS_PER_TASK = 1 << 15 };
 
-/* It only grows, so that work which has run once can run again without allocating. */
+/* It only grows, so that work which has run once can run again without allocating. Once memory has
+ * run out it starts anew, to leave room for smaller work. */
 typedef struct reserve {
     char *memory;
     size_t bytes;
+    int64_t failures; /* the pool's, when it was made */
 } reserve;
 
 typedef struct cpu_queue {
@@ -59,11 +62,16 @@ static const fv_kernel_set *choose_kernels(void) {
     return NULL;
 }
 
+static void drop(fv_device *device, reserve *r) {
+    if (r->memory) fv_device_release(device, r->memory, r->bytes);
+    *r = (reserve){0};
+}
+
 static void close_queue(fv_queue *queue) {
     cpu_queue *own = (cpu_queue *)queue;
     fv_threads_free(own->threads);
-    release(queue->device, own->scratch.memory);
-    release(queue->device, own->workspace.memory);
+    drop(queue->device, &own->scratch);
+    drop(queue->device, &own->workspace);
     fv_pool_close(queue->pool);
     fv_free(own);
 }
@@ -178,12 +186,12 @@ void fv_cpu_run_ranges(fv_context *ctx, fv_range_task task, const void *job, int
 }
 
 static char *lend(fv_context *ctx, reserve *r, size_t bytes) {
-    if (bytes <= r->bytes && r->memory) return r->memory;
-    char *larger = allocate(ctx->device, bytes);
-    if (!larger) return NULL;
-    release(ctx->device, r->memory);
-    *r = (reserve){larger, bytes};
-    return larger;
+    int64_t failures = fv_pool_failures(ctx->queue->pool);
+    if (bytes <= r->bytes && r->memory && r->failures == failures) return r->memory;
+    drop(ctx->device, r);
+    char *memory = fv_pool_allocate(ctx->queue->pool, bytes);
+    if (memory) *r = (reserve){memory, bytes, failures};
+    return memory;
 }
 
 char *fv_cpu_scratch(fv_context *ctx, size_t bytes) {

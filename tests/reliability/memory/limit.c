@@ -1,4 +1,5 @@
 #include "cli/program.h"
+#include "core/ops.h"
 #include "train/fixtures.h"
 
 enum { MIB = 1 << 20 };
@@ -47,6 +48,30 @@ DEVICE_TEST(a_batch_past_the_limit_changes_nothing_and_a_smaller_one_works) {
     EXPECT(held(t.ctx) <= limit);
     EXPECT_OK(fv_limit_memory(t.ctx, 0));
     EXPECT(train_weight_distance(plain.net, t.net) == 0);
+}
+
+/* The padded copy of the input is in the workspace, and far larger than the output. */
+static fv_status convolve(fv_context *ctx, int64_t items) {
+    FV_SCOPED fv_layer *layer = fv_conv2d(16, 1, 3, "padding=1");
+    fv_tensor *x =
+        fv_tensor_empty_in(ctx, FV_F32, FV_SHAPE(items, 16, 64, 64), fv_channels_last(4));
+    FV_SCOPED fv_result *input = fv_constant_take(x);
+    FV_TRY(fv_fill(ctx, x, 1));
+    FV_SCOPED fv_result *y = fv_eval(ctx, layer, FV_INPUTS(input));
+    return y ? FV_OK : fv_failure();
+}
+
+TEST(the_cpus_workspace_counts_and_shrinks_after_a_failure) {
+    FV_SCOPED fv_context *ctx = test_context("threads=1");
+    int64_t before = held(ctx);
+    EXPECT_OK(fv_limit_memory(ctx, before + (int64_t)12 * MIB));
+    EXPECT_FAILS(convolve(ctx, 32), FV_ERROR_MEMORY, "its limit is");
+    EXPECT_OK(convolve(ctx, 16));
+    EXPECT_NULL(mebibytes(ctx, 8), FV_ERROR_MEMORY, "its limit is");
+    EXPECT_OK(convolve(ctx, 1));
+    FV_SCOPED fv_tensor *large = mebibytes(ctx, 8);
+    EXPECT(large);
+    EXPECT_OK(fv_limit_memory(ctx, 0));
 }
 
 DEVICE_TEST(the_program_takes_a_limit) {
