@@ -176,7 +176,7 @@ fv_status fv_add_to(fv_context *ctx, fv_tensor **total, fv_tensor *addend) {
     FV_SCOPED fv_tensor *a = fv_converted(ctx, *total, b->dtype);
     fv_replace(&b, fv_converted(ctx, b, b->dtype));
     FV_NEED(a && b);
-    bool over_b = ctx->modes->in_place && fv_tensor_is_exclusive(b);
+    bool over_b = ctx->modes->in_place && fv_may_stand_in(b, a);
     FV_SCOPED fv_tensor *sum =
         over_a || over_b ? fv_ref(over_a ? a : b) : fv_tensor_empty_like(ctx, a->dtype, a);
     FV_TRY(FV_MAP(ctx, sum, "a + b", {"a", .tensor = a}, {"b", .tensor = b}));

@@ -236,3 +236,8 @@ const char *fv_tensor_device(const fv_tensor *tensor) {
 void *fv_tensor_data(const fv_tensor *tensor) {
     return FV_IS(tensor, TENSOR) ? fv_address(tensor) : NULL;
 }
+
+bool fv_may_stand_in(const fv_tensor *spare, const fv_tensor *model) {
+    return fv_tensor_is_exclusive(spare) && fv_shape_equal(&spare->shape, &model->shape) &&
+           fv_tensor_has_layout(spare, fv_layout_of(model));
+}

@@ -61,6 +61,10 @@ int64_t fv_broadcast_stride(const fv_tensor *tensor, int rank, int axis);
 
 bool fv_tensor_has_layout(const fv_tensor *tensor, fv_layout layout);
 
+/* Whether `spare` may be overwritten in place of a new tensor like `model`. It needs the same
+ * layout, since that sets the order of later sums, and reuse must change no result. */
+bool fv_may_stand_in(const fv_tensor *spare, const fv_tensor *model);
+
 /* Whether its elements fill a stretch of memory, in any order of the axes. */
 bool fv_tensor_is_dense(const fv_tensor *tensor);
 

@@ -24,7 +24,7 @@ fv_tensor *fv_broadcast_output(fv_call *call) {
     const fv_tensor *first = fv_call_input(call, 0), *second = fv_call_input(call, 1);
     const fv_shape *shape = &call->node->output_spec.shape;
     bool prefers_second = !fv_shape_equal(&first->shape, shape) ||
-                          (fv_shape_equal(&second->shape, shape) && !fv_tensor_is_exclusive(first));
+                          (!fv_tensor_is_exclusive(first) && fv_may_stand_in(second, first));
     return fv_call_output_over(call, prefers_second);
 }
 

@@ -151,7 +151,9 @@ static void try_seeds(fv_status (*compare)(const run *r)) {
     static const char *const precisions[] = {"precision=f64", "precision=f32", "precision=bf16"};
     FV_SCOPED fv_context *ctx = test_context("training=true, threads=1");
     int count = test_on_gpu() ? 2 : test_is_thorough() ? 5000 : 30;
-    for (int seed = FIRST_TANGLED_SEED; seed < FIRST_TANGLED_SEED + count; seed++) {
+    static const int mixing_layouts[] = {591, 1302, 2058, 2793}; /* in sums of two tensors */
+    for (int i = 0; i < count + (test_on_gpu() ? 0 : FV_LENGTH(mixing_layouts)); i++) {
+        int seed = i < count ? FIRST_TANGLED_SEED + i : mixing_layouts[i - count];
         run r = {seed, precisions[test_on_gpu() ? 0 : seed % 3], test_on_gpu() ? 1e-10 : 0,
                  .ctx = ctx};
         random_batch(seed, 0, r.batch);
