@@ -17,8 +17,7 @@ double fv_os_seconds(void);
 int fv_os_core_count(void);
 int fv_os_first_core(void);
 
-/* The bytes of main memory, up to `most_ram`, and of swap space; `most_ram` if that is not known.
- */
+/* The bytes of main memory, up to `most_ram`, and of swap space; `most_ram` if unknown. */
 uint64_t fv_os_memory_size(uint64_t most_ram);
 
 int64_t fv_os_process_id(void);

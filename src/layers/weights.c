@@ -93,8 +93,9 @@ fv_status fv_ensure_values(const fv_dict *parameters) {
     FV_NEED(parameters);
     for (int64_t i = 0; i < fv_dict_count(parameters); i++) {
         if (fv_parameter_tensor(fv_dict_at(parameters, i))) continue;
-        FV_TRY(fv_check_room(parameters, fv_device_of_values(parameters)));
-        FV_SCOPED fv_context *ctx = fv_context_on(fv_device_of_values(parameters));
+        fv_device *device = fv_device_of_values(parameters);
+        FV_TRY(fv_check_room(parameters, device));
+        FV_SCOPED fv_context *ctx = fv_context_on(device);
         FV_NEED(ctx);
         return give_first_values(parameters, ctx);
     }

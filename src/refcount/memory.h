@@ -23,6 +23,7 @@ void fv_free(void *memory);
 char *fv_copy_text(const char *text);
 char *fv_copy_span(const char *text, size_t length);
 
+/* No version's are this large, so a larger size was never set. */
 enum { FV_LARGEST_PUBLIC_STRUCT = 1024 };
 
 /* Whether a struct of `size` bytes, from a later header, sets a member past the `known` bytes. */

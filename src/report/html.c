@@ -12,11 +12,9 @@ enum { USUAL_LIMIT = 1200, CONTROL_PICTURES = 0x2400, REPLACEMENT = 0xfffd };
 /* Returns the bytes that it read. A stray byte is one character. */
 static size_t decode(const char *text, uint32_t *code) {
     unsigned char first = (unsigned char)*text;
-    size_t length = 1 + (first >= 0xc0) + (first >= 0xe0) + (first >= 0xf0);
-    char character[5] = "";
-    memcpy(character, text, strnlen(text, length));
+    size_t length = (size_t)fv_utf8_length(text);
     *code = first < 0x80 ? first : REPLACEMENT;
-    if (first < 0x80 || fv_check_utf8(character) != FV_OK) return 1;
+    if (length <= 1) return 1;
     *code = first & 0x7fU >> length;
     for (size_t i = 1; i < length; i++) *code = *code << 6 | ((unsigned char)text[i] & 0x3f);
     return length;

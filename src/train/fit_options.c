@@ -1,7 +1,6 @@
 /* The options of fv_fit, whose struct may be that of an earlier or later version. */
 #include "train/fit.h"
 
-/* No version's options are this large, so a larger size was never set. */
 /* Stands for the default loss, optimizer or cluster, so that NULL can stand for one that failed to
  * be made. Releasing it does no harm. */
 static fv_object unset = {.references = INT64_MAX / 2, .type = FV_TYPE_COUNT};

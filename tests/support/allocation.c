@@ -1,6 +1,8 @@
 /* Failing each allocation in turn: the library's own, and cJSON's. */
 #include "support/allocation.h"
 
+#include "refcount/error.h"
+
 #include <cjson/cJSON.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -27,14 +29,29 @@ static void release(void *memory) {
     free(memory);
 }
 
+static cJSON_Hooks hooks;
+
 static void *allocate_for_library(size_t bytes, void *user) {
     (void)user;
-    return allocate(bytes);
+    return hooks.malloc_fn(bytes);
 }
 
 static void release_for_library(void *memory, void *user) {
     (void)user;
-    release(memory);
+    hooks.free_fn(memory);
+}
+
+fv_status test_hook_allocations(void *(*allocator)(size_t), void (*releaser)(void *)) {
+    FV_TRY(fv_set_allocator(
+        &(fv_allocator){sizeof(fv_allocator), allocate_for_library, release_for_library, NULL}));
+    hooks = (cJSON_Hooks){allocator, releaser};
+    cJSON_InitHooks(&hooks);
+    return FV_OK;
+}
+
+fv_status test_unhook_allocations(void) {
+    cJSON_InitHooks(NULL);
+    return fv_set_allocator(NULL);
 }
 
 int test_begin_sparing(void) {
@@ -72,17 +89,14 @@ static int64_t fail_in_turn(fv_status (*job)(void), bool lasting, int stride, co
 }
 
 int64_t test_fail_some_allocations(fv_status (*job)(void), int stride, const char *file, int line) {
-    fv_allocator allocator = {sizeof allocator, allocate_for_library, release_for_library, NULL};
-    if (!test_assert(fv_set_allocator(&allocator) == FV_OK, file, line,
+    if (!test_assert(test_hook_allocations(allocate, release) == FV_OK, file, line,
                      "the allocator cannot be set"))
         return 0;
-    cJSON_InitHooks(&(cJSON_Hooks){allocate, release});
     int64_t failures = fail_in_turn(job, false, stride, file, line);
     failures += fail_in_turn(job, true, stride, file, line);
-    cJSON_InitHooks(NULL);
     faults.lasting = false;
     faults.failing = -1;
-    fv_set_allocator(NULL);
+    test_unhook_allocations();
     return failures;
 }
 

@@ -4,7 +4,12 @@
 
 #include "support/test.h"
 
-/* As that, for one allocation in `stride`. Returns the number of runs that met a failure. */
+/* Routes the library's memory and cJSON's through these. Both fail while the library holds any. */
+fv_status test_hook_allocations(void *(*allocator)(size_t), void (*releaser)(void *));
+fv_status test_unhook_allocations(void);
+
+/* As EXPECT_SURVIVES_ALLOCATION_FAILURES, for one allocation in `stride`. Returns the number of
+ * runs that met a failure. */
 int64_t test_fail_some_allocations(fv_status (*job)(void), int stride, const char *file, int line);
 
 /* Within a job: gives the memory back for the rest of the run, and tells whether any had failed. */

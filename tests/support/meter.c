@@ -1,9 +1,8 @@
 #include "support/meter.h"
 
 #include "refcount/memory.h"
-#include "support/test.h"
+#include "support/allocation.h"
 
-#include <cjson/cJSON.h>
 #include <stdlib.h>
 
 #define MOST_GRANTED ((size_t)2 << 30) /* so that a fault fails its test and not the machine */
@@ -31,26 +30,13 @@ static void release(void *memory) {
     free(start);
 }
 
-static void *allocate_metered(size_t bytes, void *user) {
-    (void)user;
-    return allocate(bytes);
-}
-
-static void release_metered(void *memory, void *user) {
-    (void)user;
-    release(memory);
-}
-
 void test_start_meter(void) {
     live = peak = 0;
-    EXPECT_OK(fv_set_allocator(
-        &(fv_allocator){sizeof(fv_allocator), allocate_metered, release_metered, NULL}));
-    cJSON_InitHooks(&(cJSON_Hooks){allocate, release});
+    EXPECT_OK(test_hook_allocations(allocate, release));
 }
 
 void test_stop_meter(void) {
-    cJSON_InitHooks(NULL);
-    EXPECT_OK(fv_set_allocator(NULL));
+    EXPECT_OK(test_unhook_allocations());
 }
 
 size_t test_metered_peak(void) {

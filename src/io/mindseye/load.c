@@ -1,4 +1,5 @@
 #include "core/json.h"
+#include "core/json_text.h"
 #include "io/foreign.h"
 #include "io/limits.h"
 #include "io/mindseye/mindseye.h"
@@ -13,10 +14,7 @@ bool fv_mindseye_may_have_written(const char *text) {
 
 /* Copies a string from its opening quote, and gives its length. */
 static size_t copy_string(fv_buffer *out, const char *text, bool is_latin) {
-    size_t length = 1;
-    while (text[length] && text[length] != '"')
-        length += 1 + (text[length] == '\\' && text[length + 1]);
-    length += text[length] == '"';
+    size_t length = (size_t)(fv_json_skip_string(text) - text);
     if (!is_latin) fv_buffer_append(out, text, length);
     for (size_t i = 0; is_latin && i < length; i++)
         fv_buffer_print(out, text[i] & 0x80 ? "\\u%04x" : "%c", (unsigned char)text[i]);

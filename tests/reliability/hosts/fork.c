@@ -1,9 +1,8 @@
 /* What a forked child can do. */
-#include "support/test.h"
+#include "support/allocation.h"
 
 #include "core/os.h"
 
-#include <cjson/cJSON.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -56,16 +55,6 @@ static void release(void *memory) {
     lock_heap();
     free(memory);
     unlock_heap();
-}
-
-static void *allocate_for(size_t bytes, void *user) {
-    (void)user;
-    return allocate(bytes);
-}
-
-static void release_for(void *memory, void *user) {
-    (void)user;
-    release(memory);
 }
 
 typedef struct scene {
@@ -132,14 +121,11 @@ static void fork_among_busy_threads(bool tracks) {
 
 TEST(a_child_works_whatever_locks_other_threads_held) {
     test_set_variable("FOVEA_MEMORY_CACHE", "0"); /* so that a pool frees under its lock */
-    REQUIRE_OK(
-        fv_set_allocator(&(fv_allocator){sizeof(fv_allocator), allocate_for, release_for, NULL}));
-    cJSON_InitHooks(&(cJSON_Hooks){allocate, release});
+    REQUIRE_OK(test_hook_allocations(allocate, release));
     fork_among_busy_threads(false);
     fork_among_busy_threads(true);
     fv_track_objects(false);
-    cJSON_InitHooks(NULL);
-    EXPECT_OK(fv_set_allocator(NULL));
+    EXPECT_OK(test_unhook_allocations());
 }
 
 /* As exit does, with every stream. */
