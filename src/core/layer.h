@@ -61,7 +61,6 @@ struct fv_layer {
     fv_common common;
     bool has_own_precision;   /* else a network that is built around it may give it one */
     uint64_t revision;        /* raised whenever an option changes */
-    atomic_bool has_room;     /* for its present weights, as an evaluation has found */
     struct fv_graph *network; /* a counted object, if the layer is a network */
 
     /* Its place in a network that is yet to be built around it. */

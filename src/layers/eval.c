@@ -121,13 +121,6 @@ static fv_status check_call(const evaluation *e, fv_layer *layer, fv_result *con
     return fv_infer(layer, specs, count, &output, NULL);
 }
 
-static bool has_room(fv_layer *layer, const fv_context *ctx) {
-    if (atomic_load_explicit(&layer->has_room, memory_order_relaxed)) return true;
-    if (fv_check_room_for_layer(layer, ctx->device) != FV_OK) return false;
-    atomic_store_explicit(&layer->has_room, true, memory_order_relaxed);
-    return true;
-}
-
 static fv_result *evaluate(evaluation e, fv_layer *layer, fv_result *const *inputs, int count) {
     FV_OWN_FLOATS();
     bool is_temporary = !e.ctx;
@@ -136,7 +129,8 @@ static fv_result *evaluate(evaluation e, fv_layer *layer, fv_result *const *inpu
     FV_SCOPED fv_dict *carried = NULL;
     if (check_call(&e, layer, inputs, count) == FV_OK &&
         (e.ctx = ctx = fv_context_or_weights(e.ctx, layer, fv_device_of(inputs[0]->tensor))) &&
-        has_room(layer, ctx) && (!e.carry.before || (e.carry.after = carried = fv_dict_new())))
+        fv_check_room_for_layer(layer, ctx->device) == FV_OK &&
+        (!e.carry.before || (e.carry.after = carried = fv_dict_new())))
         own = fv_alloc((size_t)count * sizeof(fv_result *));
     for (int i = 0; own && i < count; i++) own[i] = fv_ref(inputs[i]);
     if (e.takes) fv_unref_all(inputs, count);

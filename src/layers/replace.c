@@ -33,7 +33,6 @@ static fv_status replace_entry(fv_layer *top, fv_layer *parent, int position, fv
 
 static fv_status replace_within(fv_layer *top, fv_layer *parent, int depth, const char *path,
                                 fv_layer *layer) {
-    atomic_store(&parent->has_room, false);
     int position = fv_first_entry_of(parent, &path);
     FV_NEED(position >= 0);
     if (!*path) {

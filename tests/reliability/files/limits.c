@@ -386,12 +386,17 @@ TEST(a_model_too_large_for_the_machine_loads_but_gets_no_weights) {
 }
 
 TEST(a_network_that_has_run_is_measured_again_after_a_replacement) {
-    FV_SCOPED fv_layer *net = FV_SEQUENTIAL(fv_flatten(NULL));
-    FV_SCOPED fv_result *x = fv_constant_take(fv_tensor_new(FV_F32, FV_SHAPE(1, 1 << 16), NULL));
-    FV_SCOPED fv_result *y = fv_eval(NULL, net, &x, 1);
-    REQUIRE(y);
-    REQUIRE_OK(fv_layer_replace_take(net, "0", fv_dense(1 << 16, 1 << 30, NULL)));
-    EXPECT_NULL(fv_eval(NULL, net, &x, 1), FV_ERROR_MEMORY, "out of memory for the weights");
+    for (int is_direct = 0; is_direct <= 1; is_direct++) {
+        FV_SCOPED fv_layer *net = FV_SEQUENTIAL(FV_SEQUENTIAL(fv_flatten(NULL)));
+        FV_SCOPED fv_result *x =
+            fv_constant_take(fv_tensor_new(FV_F32, FV_SHAPE(1, 1 << 16), NULL));
+        FV_SCOPED fv_result *y = fv_eval(NULL, net, &x, 1);
+        REQUIRE(y);
+        FV_SCOPED fv_layer *giant = fv_dense(1 << 16, 1 << 30, NULL);
+        REQUIRE_OK(is_direct ? fv_layer_replace(fv_layer_find(net, "0"), "0", giant)
+                             : fv_layer_replace(net, "0.0", giant));
+        EXPECT_NULL(fv_eval(NULL, net, &x, 1), FV_ERROR_MEMORY, "out of memory for the weights");
+    }
 }
 
 GPU_TEST(a_model_too_large_for_the_gpu_gets_no_weights) {
