@@ -41,7 +41,8 @@ typedef struct fv_argument {
  * device, is copied there and back as `use` says. */
 FV_API fv_argument fv_tensor_argument(fv_tensor *tensor, fv_use use);
 
-/* A pointer to a copy of `size` host bytes. If they are written, the launch waits for them. */
+/* A pointer to a copy of `size` host bytes. Unless `use` is FV_IN, the array must be writable: the
+ * launch waits, and copies them back into it. */
 FV_API fv_argument fv_array_argument(const void *array, size_t size, fv_use use);
 
 /* The bytes of a number, a vector such as a float3, or a struct, by value. */

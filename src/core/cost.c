@@ -1,9 +1,5 @@
 #include "core/cost.h"
 
-#include "core/floats.h"
-
-#include <math.h>
-
 /* For each element of the first input. A function such as exp counts as one operation. */
 static const int flops_for_each[FV_OP_COUNT] = {[FV_OP_MOMENTS] = 3,
                                                 [FV_OP_NORMALIZE] = 3,
@@ -138,23 +134,17 @@ fv_cost fv_op_cost(const fv_op *op) {
     return (fv_cost){flops_of(op), bytes_of(op), precision_of(op)};
 }
 
-static double bytes_of_spec(const fv_spec *spec) {
-    return (double)fv_shape_count(spec->shape) * (double)fv_dtype_size(spec->dtype);
-}
-
 fv_status fv_host_layer_cost(const fv_node *node, bool backward, fv_cost *cost) {
     const fv_spec *output = &node->output_spec;
     FV_SCOPED_MEMORY fv_spec *specs = fv_alloc((size_t)node->edge_count * sizeof *specs);
     FV_NEED(specs);
-    double bytes = bytes_of_spec(output), passes = backward ? 2 : 1;
+    double bytes = fv_bytes_for(output->dtype, output->shape), passes = backward ? 2 : 1;
     for (int i = 0; i < node->edge_count; i++) {
         specs[i] = node->edges[i].spec;
-        bytes += bytes_of_spec(&specs[i]);
+        bytes += fv_bytes_for(specs[i].dtype, specs[i].shape);
     }
-    double flops = node->class->flops
-                       ? FV_CALL_CLASS(node->class, flops(node->settings->values, specs, output))
-                       : (double)fv_shape_count(output->shape);
-    *cost = (fv_cost){isfinite(flops) ? passes * flops : 0, passes * bytes,
+    *cost = (fv_cost){passes * fv_class_flops(node->class, node->settings, specs, output),
+                      passes * bytes,
                       node->precision == FV_PRECISION_F64 ? FV_PRECISION_F64 : FV_PRECISION_F32};
     return FV_OK;
 }

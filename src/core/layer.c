@@ -122,3 +122,10 @@ fv_status fv_layer_shape(const fv_layer *layer, const fv_spec *inputs, int count
 const char *fv_layer_type(const fv_layer *layer) {
     return FV_IS(layer, LAYER) ? layer->class->type : NULL;
 }
+
+double fv_class_flops(const fv_layer_class *class, const fv_settings *settings,
+                      const fv_spec *inputs, const fv_spec *output) {
+    if (!class->flops) return (double)fv_shape_count(output->shape);
+    double flops = FV_CALL_CLASS(class, flops(settings->values, inputs, output));
+    return isfinite(flops) ? flops : 0;
+}

@@ -84,4 +84,8 @@ fv_status fv_declare(const fv_layer_class *class, const fv_settings *settings,
 /* The output for these inputs by the class's own rules, for any layer but a network. */
 fv_status fv_layer_shape(const fv_layer *layer, const fv_spec *inputs, int count, fv_spec *output);
 
+/* Of one forward pass, by the class's rule or the default; 0 if the rule gives no finite number. */
+double fv_class_flops(const fv_layer_class *class, const fv_settings *settings,
+                      const fv_spec *inputs, const fv_spec *output);
+
 #endif

@@ -97,6 +97,11 @@ static inline size_t fv_byte_count(const fv_tensor *tensor) {
     return (size_t)fv_count(tensor) * fv_dtype_size(tensor->dtype);
 }
 
+/* A double, since a sum of these may pass any integer. */
+static inline double fv_bytes_for(fv_dtype dtype, fv_shape shape) {
+    return (double)fv_shape_count(shape) * (double)fv_dtype_size(dtype);
+}
+
 /* The first element, on devices whose handles are addresses; NULL for NULL. */
 static inline void *fv_address(const fv_tensor *tensor) {
     if (!tensor) return NULL;

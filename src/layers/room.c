@@ -7,10 +7,8 @@
 
 enum { SURELY_FITS = 64 << 20 };
 
-/* A double, since the sum may pass any integer. */
 static double bytes_to_come(const fv_parameter *parameter) {
-    if (atomic_load(&parameter->value)) return 0;
-    return (double)fv_shape_count(parameter->shape) * (double)fv_dtype_size(parameter->dtype);
+    return atomic_load(&parameter->value) ? 0 : fv_bytes_for(parameter->dtype, parameter->shape);
 }
 
 fv_status fv_check_room(const fv_dict *parameters, const fv_device *device) {

@@ -48,9 +48,8 @@ static fv_status count_weights(summary *s, const fv_layer *layer) {
         const fv_parameter *parameter = layer->declared.weights[i].parameter;
         if (fv_table_find(&s->counted, &parameter, sizeof parameter) >= 0) continue;
         FV_TRY(fv_table_add(&s->counted, &parameter, sizeof parameter, NULL));
-        int64_t count = fv_shape_count(parameter->shape);
-        double bytes = (double)count * (double)fv_dtype_size(parameter->dtype);
-        s->parameters += count;
+        double bytes = fv_bytes_for(parameter->dtype, parameter->shape);
+        s->parameters += fv_shape_count(parameter->shape);
         s->weight_bytes += bytes;
         s->trainable_bytes += fv_parameter_trainable(parameter) ? bytes : 0;
     }
@@ -68,12 +67,8 @@ static fv_status print_row(const fv_shaped_call *call, void *state) {
     const fv_layer_class *class = call->layer->class;
     int64_t before = s->parameters;
     FV_TRY(count_weights(s, call->layer));
-    double elements = (double)fv_shape_count(call->output->shape);
-    double bytes = elements * (double)fv_dtype_size(call->output->dtype);
-    double flops =
-        class->flops
-            ? FV_CALL_CLASS(class, flops(call->layer->settings->values, call->inputs, call->output))
-            : elements;
+    double bytes = fv_bytes_for(call->output->dtype, call->output->shape);
+    double flops = fv_class_flops(class, call->layer->settings, call->inputs, call->output);
     s->flops += flops;
     s->output_bytes += bytes;
     print_cells(s,

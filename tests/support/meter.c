@@ -7,7 +7,7 @@
 
 #define MOST_GRANTED ((size_t)2 << 30) /* so that a fault fails its test and not the machine */
 
-static size_t live, peak;
+static atomic_size_t live, peak;
 
 typedef union block {
     size_t bytes;
@@ -15,8 +15,11 @@ typedef union block {
 } block;
 
 static void *allocate(size_t bytes) {
-    peak = FV_MAX(peak, live + bytes);
-    block *start = bytes <= MOST_GRANTED - live ? malloc(sizeof *start + bytes) : NULL;
+    size_t wanted = live + bytes;
+    for (size_t most = peak;
+         most < wanted && !atomic_compare_exchange_weak(&peak, &most, wanted);) {
+    }
+    block *start = FV_MAX(bytes, wanted) <= MOST_GRANTED ? malloc(sizeof *start + bytes) : NULL;
     if (!start) return NULL;
     start->bytes = bytes;
     live += bytes;
@@ -37,6 +40,10 @@ void test_start_meter(void) {
 
 void test_stop_meter(void) {
     EXPECT_OK(test_unhook_allocations());
+}
+
+size_t test_metered_bytes(void) {
+    return live;
 }
 
 size_t test_metered_peak(void) {

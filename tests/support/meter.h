@@ -1,4 +1,4 @@
-/* Measuring the most memory that the library and cJSON ask for at one time, on one thread. */
+/* Measuring the memory that the library and cJSON ask for. */
 #ifndef TESTS_SUPPORT_METER_H
 #define TESTS_SUPPORT_METER_H
 
@@ -8,6 +8,8 @@
 void test_start_meter(void);
 void test_stop_meter(void);
 
+/* What they hold now, and the most that they have wanted at one time. */
+size_t test_metered_bytes(void);
 size_t test_metered_peak(void);
 
 #endif

@@ -2,35 +2,13 @@
 #include "core/recording.h"
 #include "cpu/trial.h"
 #include "gpu/gpu.h"
+#include "support/meter.h"
 #include "train/fixtures.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 enum { MIB = 1 << 20, LARGEST_BATCH = 64, SIDE = 4 };
-
-static atomic_llong hooked_bytes;
-
-typedef union header {
-    size_t bytes;
-    max_align_t alignment;
-} header;
-
-static void *allocate(size_t bytes, void *user) {
-    (void)user;
-    header *block = malloc(sizeof *block + bytes);
-    if (!block) return NULL;
-    hooked_bytes += (long long)(block->bytes = bytes);
-    return block + 1;
-}
-
-static void release(void *memory, void *user) {
-    (void)user;
-    if (!memory) return;
-    header *block = (header *)memory - 1;
-    hooked_bytes -= (long long)block->bytes;
-    free(block);
-}
 
 static long long resident_bytes(void) {
     char text[128] = "", *rest;
@@ -49,7 +27,8 @@ typedef struct usage {
 
 static usage usage_of(fv_context *ctx) {
     EXPECT_OK(fv_synchronize(ctx));
-    usage u = {fv_live_objects(NULL), fv_context_count(ctx, FV_COUNT_HELD_BYTES), hooked_bytes,
+    usage u = {fv_live_objects(NULL), fv_context_count(ctx, FV_COUNT_HELD_BYTES),
+               (long long)test_metered_bytes(),
                .resident = test_is_thorough() ? resident_bytes() : 0};
     if (test_on_gpu())
         for (const fv_gpu_queue *queue = fv_gpu_of(ctx->queue)->queues; queue; queue = queue->next)
@@ -70,11 +49,11 @@ static void expect_flat(usage early, usage late) {
                 late.hooked - early.hooked, late.resident - early.resident);
 }
 
-static void with_hook(void (*run)(void)) {
-    fv_allocator hook = {sizeof hook, allocate, release, NULL};
-    REQUIRE_OK(fv_set_allocator(&hook));
+static void metered(void (*run)(void)) {
+    test_start_meter();
     run();
-    EXPECT(fv_set_allocator(NULL) == FV_OK && hooked_bytes == 0);
+    test_stop_meter();
+    EXPECT(test_metered_bytes() == 0);
 }
 
 static fv_layer *small_cnn(void) {
@@ -138,7 +117,7 @@ static void train_for_long(void) {
 }
 
 DEVICE_TEST(training_on_batches_of_changing_size) {
-    with_hook(train_for_long);
+    metered(train_for_long);
 }
 
 typedef enum ending { FINISHED, DROPPED, NOT_LOADED, ENDING_COUNT } ending;
@@ -189,7 +168,7 @@ static void load_and_free_for_long(void) {
 }
 
 DEVICE_TEST(loading_running_and_freeing_on_this_thread_and_on_new_ones) {
-    with_hook(load_and_free_for_long);
+    metered(load_and_free_for_long);
 }
 
 static fv_status copy_key(void *value, const void *key) {
