@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+enum { MOST_PATTERN_BYTES = 256 << 10 };
+
 static const fv_option rule_options[] = {
     FV_OPTION(fv_import_rule, transpose, BOOL, "false", NULL, NULL),
     FV_OPTION(fv_import_rule, permute, INT_LIST, "null", "[0, 7]", NULL),
@@ -96,6 +98,19 @@ static fv_status read_rules(const cJSON *list, fv_import *import) {
     return FV_OK;
 }
 
+/* Each name is tried on every pattern, so their length bounds what a tensor costs. */
+static fv_status check_pattern_bytes(const fv_import *import) {
+    size_t bytes = 0;
+    const cJSON *pattern;
+    cJSON_ArrayForEach (pattern, import->skip) bytes += strlen(pattern->valuestring);
+    for (int i = 0; i < import->rule_count; i++) bytes += strlen(import->rules[i].to);
+    if (bytes <= MOST_PATTERN_BYTES) return FV_OK;
+    return fv_fail(FV_ERROR_OPTION,
+                   "the patterns of skip and to have %zu bytes, over the limit of %d: let a * "
+                   "stand for many names",
+                   bytes, MOST_PATTERN_BYTES);
+}
+
 static fv_status read_import(fv_import *import, const cJSON *object) {
     FV_TRY(fv_json_check_keys(object, "prefix|skip|rules"));
     const cJSON *prefix = fv_json_get(object, "prefix"), *pattern;
@@ -104,7 +119,8 @@ static fv_status read_import(fv_import *import, const cJSON *object) {
     import->skip = fv_json_get(object, "skip");
     FV_TRY(check_list(import->skip));
     cJSON_ArrayForEach (pattern, import->skip) FV_TRY(check_name(pattern, "each of skip"));
-    return read_rules(fv_json_get(object, "rules"), import);
+    FV_TRY(read_rules(fv_json_get(object, "rules"), import));
+    return check_pattern_bytes(import);
 }
 
 fv_status fv_import_parse(fv_import *import, const char *text) {

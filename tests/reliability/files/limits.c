@@ -328,6 +328,21 @@ TEST(nesting_repeats_and_names_have_limits) {
                    "2049 bytes, over the limit of 2048");
 }
 
+/* It has `count` times 64 bytes of patterns, and those of `end`. */
+static const char *put_import(const char *end, int count) {
+    return put_json(repeated("{'fovea': 1, 'type': 'flatten', 'import': {'skip': [",
+                             "'a.pattern.of.sixty.four.bytes|that.has.two.alternatives.within.*', ",
+                             "", "", count, end));
+}
+
+TEST(the_patterns_of_an_import_have_a_limit) {
+    EXPECT_LOADS(load_model, put_import("]}}", 4096));
+    EXPECT_REFUSED(load_model, put_import("'a']}}", 4096), FV_ERROR_OPTION,
+                   "262145 bytes, over the limit of 262144");
+    EXPECT_REFUSED(load_model, put_import("], 'rules': [{'to': 'ab'}]}}", 4096), FV_ERROR_OPTION,
+                   "262146 bytes, over the limit of 262144");
+}
+
 TEST(comments_that_are_never_closed_are_refused_at_once) {
     EXPECT_REFUSED(load_model, put_json(repeated("{", "/* ", "", "", 1000000, "")), FV_ERROR_FORMAT,
                    "comment is not closed");
