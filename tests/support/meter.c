@@ -15,10 +15,8 @@ typedef union block {
 } block;
 
 static void *allocate(size_t bytes) {
-    size_t wanted = live + bytes;
-    for (size_t most = peak;
-         most < wanted && !atomic_compare_exchange_weak(&peak, &most, wanted);) {
-    }
+    size_t wanted = live + bytes, most = peak;
+    while (wanted > most && !atomic_compare_exchange_weak(&peak, &most, wanted)) continue;
     block *start = FV_MAX(bytes, wanted) <= MOST_GRANTED ? malloc(sizeof *start + bytes) : NULL;
     if (!start) return NULL;
     start->bytes = bytes;
